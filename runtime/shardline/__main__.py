@@ -1,0 +1,3 @@
+from shardline.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Names that the stacks write and the runtime reads. Standard library only."""

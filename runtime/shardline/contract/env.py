@@ -1,0 +1,35 @@
+"""Environment variables. The runtime learns every bucket and node path from these, never from a constant."""
+
+# Both fleets
+PROJECT = "SHARDLINE_PROJECT"
+BUNDLE = "SHARDLINE_BUNDLE"  # s3:// URI of the runtime asset
+MODELS = "SHARDLINE_MODELS"  # s3:// URI
+METRICS_NAMESPACE = "SHARDLINE_METRICS_NAMESPACE"  # unset: nothing is sent to CloudWatch
+STATE_DIR = "SHARDLINE_STATE_DIR"  # holds the node's boot status and boot log
+
+# Training, from the job definition
+DATASETS = "SHARDLINE_DATASETS"  # s3:// URI
+RUNS = "SHARDLINE_RUNS"  # s3:// URI
+DATASETS_MOUNT = "SHARDLINE_DATASETS_MOUNT"  # where Mountpoint shows DATASETS
+CACHE_DIR = "SHARDLINE_CACHE_DIR"  # the loader's share of the cache volume
+WORK_DIR = "SHARDLINE_WORK_DIR"  # the jobs' share: installed packages, sources and output folders
+PREINSTALLED = "SHARDLINE_PREINSTALLED"  # "1": the image already has the runtime's dependencies
+
+# Training, from `shardline submit`
+JOB_SPEC = "SHARDLINE_JOB_SPEC"  # s3:// URI of what to run
+
+# Training, set by the job runner for the user's command
+DATA = "SHARDLINE_DATA"  # the job's dataset; the default of `train --data`
+RUN = "SHARDLINE_RUN"  # the job's run location; the default of `train --out`
+OUTPUT_DIR = "SHARDLINE_OUTPUT_DIR"  # an ordinary folder, saved to S3 and restored on retry
+NPROC = "SHARDLINE_NPROC"  # ranks on this node; the default of `train --nproc`
+
+# The loader
+CACHE_BYTES = "SHARDLINE_CACHE_BYTES"  # hard limit on CACHE_DIR
+CLIENT = "SHARDLINE_CLIENT"  # connector, boto3 or mount
+
+# Inference, from the launch template
+MODELS_MOUNT = "SHARDLINE_MODELS_MOUNT"  # where Mountpoint shows MODELS
+HOST = "SHARDLINE_HOST"
+PORT = "SHARDLINE_PORT"
+GRPC_PORT = "SHARDLINE_GRPC_PORT"

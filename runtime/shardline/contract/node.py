@@ -1,0 +1,31 @@
+"""What a fleet's node looks like from inside: paths, ports and exit codes."""
+
+import os
+
+DATASETS_MOUNT = "/mnt/shardline/datasets"
+MODELS_MOUNT = "/mnt/shardline/models"
+
+CACHE_VOLUME = "/mnt/shardline/cache"
+LOADER_CACHE = f"{CACHE_VOLUME}/loader"
+MOUNTPOINT_CACHE = f"{CACHE_VOLUME}/mountpoint"
+WORK_DIR = f"{CACHE_VOLUME}/work"
+
+# Shares of the cache volume, in percent. The rest is for jobs' files.
+LOADER_SHARE = 45
+MOUNTPOINT_SHARE = 35
+
+STATE_DIR = "/var/lib/shardline"
+BOOT_STATUS = "boot.status"  # in STATE_DIR; holds BOOT_OK once the cache and the mount are up
+BOOT_LOG = "boot.log"  # in STATE_DIR
+BOOT_OK = "ok"
+
+SERVE_ENV_FILE = "/etc/shardline/serve.env"
+HTTP_PORT = 8000
+GRPC_PORT = 8001
+READY_PATH = "/v2/health/ready"
+LIVE_PATH = "/v2/health/live"
+ALB_IDLE_SECONDS = 60
+KEEP_ALIVE_SECONDS = 75  # above the ALB's idle time-out, or clients see stray 502s
+DRAIN_SECONDS = 30
+
+RETRY_EXIT_CODE = os.EX_TEMPFAIL

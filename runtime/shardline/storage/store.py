@@ -1,0 +1,71 @@
+"""What every store can do. Keys are relative and use forward slashes."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: str
+    size: int
+    stamp: str  # changes when the object does
+
+
+class Store(ABC):
+    """Writes are atomic. Reading an absent key raises NotFound. Stores can be pickled and forked."""
+
+    @property
+    @abstractmethod
+    def uri(self) -> str: ...
+
+    def locate(self, key: str) -> str:
+        return f"{self.uri}/{key}"
+
+    @abstractmethod
+    def child(self, prefix: str) -> Self: ...
+
+    def read(self, key: str) -> bytes:
+        return self.read_tagged(key)[0]
+
+    @abstractmethod
+    def read_tagged(self, key: str) -> tuple[bytes, str]:
+        """The bytes, and the tag that `write_if` takes."""
+
+    @abstractmethod
+    def read_range(self, key: str, start: int, length: int) -> bytes:
+        """Exactly `length` bytes, or CorruptData."""
+
+    @abstractmethod
+    def write(self, key: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def write_if(self, key: str, data: bytes, tag: str | None) -> None:
+        """Write only if the object still has `tag` or, given None, does not exist. Otherwise Conflict."""
+
+    @abstractmethod
+    def upload(self, path: Path, key: str) -> None: ...
+
+    @abstractmethod
+    def download(self, key: str, path: Path) -> None: ...
+
+    @abstractmethod
+    def exists(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def entries(self) -> Iterator[Entry]:
+        """Every object at any depth, in the order of its key."""
+
+    @abstractmethod
+    def folders(self) -> list[str]:
+        """The sorted names one level down that have something below them."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Deleting an absent key does nothing."""
+
+
+Location: TypeAlias = str | os.PathLike[str] | Store

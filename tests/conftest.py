@@ -1,0 +1,76 @@
+"""Keeps every test on loopback, and gives the fixtures that all folders share."""
+
+import logging
+import os
+import uuid
+
+import boto3
+import pytest
+from hypothesis import settings
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "SHARDLINE_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_ENDPOINT_URL="http://127.0.0.1:1",  # refuses, so a test that forgets `aws` cannot reach AWS
+    CDK_DISABLE_CLI_TELEMETRY="true",
+    CDK_NOTICES="false",
+    JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION="1",
+    JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION="1",
+    OPENVINO_TELEMETRY_OPTOUT="1",
+    NNCF_CI="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep each top folder on one worker, so that its costly fixtures are built once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.nodeid.split("/")[1].split(".")[0]))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def moto_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def aws(moto_endpoint, monkeypatch):
+    """Points this test and its subprocesses at moto."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_endpoint)
+    return moto_endpoint
+
+
+@pytest.fixture
+def bucket(aws):
+    """The s3:// URI of a new, empty bucket."""
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    boto3.client("s3").create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+@pytest.fixture(params=["path", "s3"])
+def location(request, tmp_path):
+    """An empty location, once as a path and once on S3."""
+    return str(tmp_path / "store") if request.param == "path" else request.getfixturevalue("bucket")
