@@ -1,0 +1,85 @@
+"""The promoted version of a model. Every change is a conditional write, so none is lost to another."""
+
+import random
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from shardline.errors import Conflict, NotFound, ShardlineError
+from shardline.models.document import Document
+from shardline.models.versions import fetch, list_models, list_versions, model_store, no_such_model
+from shardline.storage import Location, Store
+
+POINTER_FILE = "promoted.json"
+_ATTEMPTS = 30
+
+
+class Pointer(Document):
+    version: int
+    history: tuple[int, ...] = ()  # what was promoted before, oldest first; a rollback takes the last
+    updated: datetime
+
+
+def read_pointer(models: Location, name: str) -> Pointer | None:
+    """None when nothing is promoted. Pass the s3:// URI, never a mount: Mountpoint caches this file."""
+    return _read(model_store(models, name))[0]
+
+
+def promoted_models(models: Location) -> dict[str, Pointer]:
+    """One unreadable pointer fails the call. To go on past it, use `list_models` and `read_pointer`."""
+    return {name: pointer for name in list_models(models) if (pointer := read_pointer(models, name))}
+
+
+def promote(models: Location, name: str, version: int) -> Pointer:
+    """Point servers at `version`, once its files prove whole. Promoting the live version changes nothing."""
+    store = model_store(models, name)
+    _verify(models, name, version)
+    for attempt in range(_ATTEMPTS):
+        current, tag = _read(store)
+        if current and current.version == version:
+            return current
+        history = (*current.history, current.version) if current else ()
+        try:
+            return _write(store, version, history, tag)
+        except Conflict:
+            time.sleep(random.uniform(0, 0.02 * (attempt + 1)))
+    raise Conflict(f"{store.locate(POINTER_FILE)} kept changing, so nothing was promoted. Try again.")
+
+
+def rollback(models: Location, name: str) -> Pointer:
+    """Undo the last promotion. It is never retried: that could undo a change the caller has not seen."""
+    store = model_store(models, name)
+    current, tag = _read(store)
+    if current is None:
+        if not list_versions(models, name):
+            raise no_such_model(models, name)
+        raise ShardlineError(f"No version of {name} is promoted, so there is nothing to roll back.")
+    if not current.history:
+        raise ShardlineError(f"Nothing was promoted before version {current.version} of {name}.")
+    _verify(models, name, current.history[-1])
+    try:
+        return _write(store, current.history[-1], current.history[:-1], tag)
+    except Conflict as error:
+        raise Conflict(
+            f"The promoted version of {name} changed during the rollback. Check it with `shardline versions`."
+        ) from error
+
+
+def _verify(models: Location, name: str, version: int) -> None:
+    with tempfile.TemporaryDirectory(prefix="shardline-") as folder:
+        fetch(models, name, version, Path(folder))
+
+
+def _read(store: Store) -> tuple[Pointer | None, str | None]:
+    try:
+        data, tag = store.read_tagged(POINTER_FILE)
+    except NotFound:
+        return None, None
+    return Pointer.parse(data, store.locate(POINTER_FILE)), tag
+
+
+def _write(store: Store, version: int, history: tuple[int, ...], tag: str | None) -> Pointer:
+    pointer = Pointer(version=version, history=history, updated=datetime.now(UTC))
+    store.write_if(POINTER_FILE, pointer.encode(), tag)
+    return pointer
