@@ -1,0 +1,1 @@
+"""What the user's own machine asks of an AWS account."""
