@@ -1,0 +1,61 @@
+"""Which images are accepted, and how one is refused."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from shardline.errors import ShardlineError
+
+Pixels: TypeAlias = NDArray[np.uint8]  # height x width x RGB
+
+MAX_PIXELS = 80_000_000
+
+# A fixed list, because some of Pillow's other readers start programs or have no signature to check.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "JPEG2000")
+
+# HEIC and JPEG XL cannot be decoded. They are here so that `pack` rejects them by name.
+IMAGE_EXTENSIONS = frozenset(
+    {"jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "bmp", "tif", "tiff", "ppm", "pgm", "pbm", "pnm"}
+    | {"avif", "jp2", "heic", "heif", "jxl"}
+)
+
+# Pillow warns only of images that are past MAX_PIXELS, and those get an error of ours.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class InvalidImage(ShardlineError):
+    """The bytes are not a whole image in a supported format."""
+
+
+class ImageTooLarge(InvalidImage):
+    """The header declares more pixels than the limit. Nothing was decoded."""
+
+
+def check_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise ImageTooLarge(f"The image is {width}x{height}, past the limit of {max_pixels:,} pixels.")
+
+
+@contextmanager
+def opened(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Image.Image]:
+    """The image with only its header read. Whatever fails in the block is reported as damage."""
+    if not data:
+        raise InvalidImage("The image is empty (0 bytes).")
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        check_size(*image.size, max_pixels)
+        yield image
+    except (InvalidImage, MemoryError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise ImageTooLarge(f"The image is past the limit of {max_pixels:,} pixels.") from error
+    except UnidentifiedImageError as error:
+        raise InvalidImage(f"Not an image in a supported format ({', '.join(_FORMATS)}).") from error
+    except Exception as error:  # Pillow's readers raise a dozen types for a damaged file
+        raise InvalidImage(f"The image is damaged or cut off: {error}.") from error

@@ -1,0 +1,80 @@
+"""The square that a model sees: a centre crop for evaluation and serving, a random one for training."""
+
+import math
+import random
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+from shardline.images.decoding import decode
+from shardline.images.formats import MAX_PIXELS, Pixels
+
+_Share = Annotated[float, Field(gt=0, le=1)]
+_Side = Annotated[int, Field(gt=0, le=8192)]
+
+
+class Preprocessing(BaseModel):
+    """Stored with a run and a model. `mean` and `std` are for pixels scaled to 0..1; the model applies them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    size: _Side = 224
+    crop_fraction: _Share = 0.875  # of the shorter side
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+
+
+class RandomCrop(BaseModel):
+    """The distribution of torchvision's RandomResizedCrop followed by RandomHorizontalFlip."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    size: _Side = 224
+    scale: tuple[_Share, _Share] = (0.08, 1.0)  # of the image's area
+    ratio: tuple[PositiveFloat, PositiveFloat] = (3 / 4, 4 / 3)  # width to height
+    flip: bool = True
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.scale[0] > self.scale[1] or self.ratio[0] > self.ratio[1]:
+            raise ValueError("scale and ratio are each (smallest, largest)")
+        return self
+
+    def box(self, width: int, height: int, rng: random.Random) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom."""
+        for _ in range(10):
+            area = width * height * rng.uniform(*self.scale)
+            ratio = math.exp(rng.uniform(math.log(self.ratio[0]), math.log(self.ratio[1])))
+            w, h = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
+            if 0 < w <= width and 0 < h <= height:
+                left, top = int(rng.random() * (width - w + 1)), int(rng.random() * (height - h + 1))
+                return left, top, left + w, top + h
+        w = max(1, min(width, round(height * self.ratio[1])))
+        h = max(1, min(height, round(width / self.ratio[0])))
+        left, top = (width - w) // 2, (height - h) // 2
+        return left, top, left + w, top + h
+
+
+def prepare(data: bytes, preprocessing: Preprocessing, *, max_pixels: int = MAX_PIXELS) -> Pixels:
+    """The size x size x 3 centre crop. Evaluation, calibration and serving all call this and nothing else."""
+    image = Image.fromarray(decode(data, max_pixels=max_pixels))
+    side = min(image.size) * preprocessing.crop_fraction
+    left, top = (image.width - side) / 2, (image.height - side) / 2
+    how = Image.Resampling[preprocessing.interpolation.upper()]
+    return np.array(image.resize((preprocessing.size,) * 2, how, (left, top, left + side, top + side)))
+
+
+def random_crop(data: bytes, crop: RandomCrop, seed: int, *, out: Pixels | None = None) -> Pixels:
+    """A size x size x 3 training view, fixed by `seed`. `out`, if given, is C-contiguous and is filled."""
+    rng = random.Random(seed)
+    image = Image.fromarray(decode(data))
+    pixels = np.array(image.resize((crop.size,) * 2, Image.Resampling.BILINEAR, crop.box(*image.size, rng)))
+    if crop.flip and rng.random() < 0.5:
+        pixels = pixels[:, ::-1].copy()
+    if out is None:
+        return pixels
+    out[:] = pixels
+    return out
