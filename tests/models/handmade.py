@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
-from shardline.images import Preprocessing
 
+from shardline.images import Preprocessing
 from shardline.models import Description, Pointer, TensorSpec, ir, publish, read_pointer, write_reference
 from shardline.models.pointer import POINTER_FILE
 from shardline.storage import open_store

@@ -26,7 +26,7 @@ class Document(Frozen):
             found = _Header.model_validate_json(data).format
             if found > cls.NEWEST:
                 raise ShardlineError(
-                    f"{where} has format {found}, and this release reads up to {cls.NEWEST}. Upgrade Shardline."
+                    f"{where} has format {found}; this release reads up to {cls.NEWEST}. Upgrade Shardline."
                 )
             return cls.model_validate_json(data)
         except ValidationError as error:

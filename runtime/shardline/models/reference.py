@@ -21,7 +21,7 @@ def write_reference(folder: Path, inputs: Tensors, outputs: Tensors) -> None:
 
 
 def relative_error(found: NDArray[Any], expected: NDArray[Any]) -> float:
-    """The RMS difference over the spread of `expected`, so that an offset common to all logits hides nothing."""
+    """The RMS difference over the spread of `expected`, so that a shared offset hides nothing."""
     got, wanted = found.astype(np.float64), expected.astype(np.float64)
     finite = np.isfinite(wanted)  # a masked logit is -inf on every CPU
     if (
