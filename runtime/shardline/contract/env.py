@@ -20,6 +20,7 @@ JOB_SPEC = "SHARDLINE_JOB_SPEC"  # s3:// URI of what to run
 
 # Training, set by the job runner for the user's command
 DATA = "SHARDLINE_DATA"  # the job's dataset; the default of `train --data`
+DATA_DIR = "SHARDLINE_DATA_DIR"  # the same dataset, as a folder in the mount
 RUN = "SHARDLINE_RUN"  # the job's run location; the default of `train --out`
 OUTPUT_DIR = "SHARDLINE_OUTPUT_DIR"  # an ordinary folder, saved to S3 and restored on retry
 NPROC = "SHARDLINE_NPROC"  # ranks on this node; the default of `train --nproc`
@@ -33,3 +34,6 @@ MODELS_MOUNT = "SHARDLINE_MODELS_MOUNT"  # where Mountpoint shows MODELS
 HOST = "SHARDLINE_HOST"
 PORT = "SHARDLINE_PORT"
 GRPC_PORT = "SHARDLINE_GRPC_PORT"
+
+# Clients
+TOKEN = "SHARDLINE_TOKEN"  # a bearer token, for an endpoint that validates JWTs

@@ -24,6 +24,7 @@ HTTP_PORT = 8000
 GRPC_PORT = 8001
 READY_PATH = "/v2/health/ready"
 LIVE_PATH = "/v2/health/live"
+HEALTH_PATH = "/health"  # for the ALB: passes while any model serves, so a bad one cannot recycle the fleet
 ALB_IDLE_SECONDS = 60
 KEEP_ALIVE_SECONDS = 75  # above the ALB's idle time-out, or clients see stray 502s
 DRAIN_SECONDS = 30
