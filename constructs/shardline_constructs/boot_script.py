@@ -1,0 +1,41 @@
+"""Builds the shell script that writes a node's files. Values from users are never read as shell."""
+
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+
+SCRIPTS_DIR = "/usr/local/lib/shardline"
+UNITS_DIR = "/etc/systemd/system"
+
+# CDK's tokens stand for names that AWS makes, such as a bucket's, which are plain too.
+_PLAIN = re.compile(r"(?:[A-Za-z0-9_@%+=:,./-]|\$\{Token\[[^\]]+\]\})+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def quote(value: str) -> str:
+    """One word, which bash and systemd's EnvironmentFile read in the same way."""
+    if _CONTROL.search(value):
+        raise ValueError(f"{value!r} cannot be written to a node: remove the line break or control character")
+    return value if _PLAIN.fullmatch(value) else "'" + value.replace("'", "'\"'\"'") + "'"
+
+
+def write_environment(path: str, variables: Mapping[str, str]) -> str:
+    for name in variables:
+        if not _NAME.fullmatch(name):
+            raise ValueError(
+                f"{name!r} is not the name of an environment variable: use letters, digits and _"
+            )
+    return _write(path, [f"{name}={quote(value)}" for name, value in variables.items()])
+
+
+def write_boot_file(name: str) -> str:
+    """Writes a script or unit from boot/, less its comments and indentation: user data is small."""
+    text = (files(__package__) / "boot" / name).read_text(encoding="utf-8")
+    lines = [line.strip() for line in text.splitlines()]
+    code = [line for line in lines if line.startswith("#!") or (line and not line.startswith("#"))]
+    return _write(f"{UNITS_DIR if name.endswith('.service') else SCRIPTS_DIR}/{name}", code)
+
+
+def _write(path: str, lines: list[str]) -> str:
+    return "\n".join([f"cat > {path} <<'EOF'", *lines, "EOF"])
