@@ -1,0 +1,98 @@
+"""The built-in image transforms. They decode on threads, straight into the batch's buffer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+
+import torch
+from pydantic import ValidationError
+
+from shardline.errors import ShardlineError
+from shardline.images import InvalidImage, Pixels, Preprocessing, RandomCrop, prepare, random_crop
+from shardline.loading.device import Transfer
+from shardline.shards import Sample
+
+_DEFAULTS = Preprocessing()
+_SAMPLES_PER_TASK = 8
+
+
+class ImageTransform(ABC):
+    """Gives batches of (uint8 images, N x 3 x size x size in channels-last memory; int64 labels)."""
+
+    size: int
+
+    @abstractmethod
+    def draw(self, data: bytes, seed: int, out: Pixels) -> None:
+        """Fill `out`, size x size x 3. This runs on many threads; take all randomness from `seed`."""
+
+    def submit(
+        self, samples: Sequence[Sample], seeds: Sequence[int], pool: Executor, transfer: Transfer
+    ) -> Callable[[], tuple[torch.Tensor, torch.Tensor]]:
+        images = transfer.empty(len(samples), self.size, self.size, 3)
+        labels = torch.tensor([sample.label for sample in samples], device="cpu")
+        pixels = images.numpy()
+
+        def fill(start: int) -> None:
+            for i in range(start, min(start + _SAMPLES_PER_TASK, len(samples))):
+                try:
+                    self.draw(samples[i].image, seeds[i], pixels[i])
+                except InvalidImage as error:
+                    raise InvalidImage(f"{samples[i].name}: {error}") from error
+
+        tasks = [pool.submit(fill, start) for start in range(0, len(samples), _SAMPLES_PER_TASK)]
+
+        def result() -> tuple[torch.Tensor, torch.Tensor]:
+            for task in tasks:
+                task.result()
+            return images.permute(0, 3, 1, 2), labels
+
+        return result
+
+
+class TrainImages(ImageTransform):
+    """A random crop and flip, distributed as torchvision's RandomResizedCrop and RandomHorizontalFlip."""
+
+    def __init__(
+        self,
+        size: int = 224,
+        *,
+        scale: tuple[float, float] = (0.08, 1.0),
+        ratio: tuple[float, float] = (3 / 4, 4 / 3),
+        flip: bool = True,
+    ) -> None:
+        try:
+            self.crop = RandomCrop(size=size, scale=scale, ratio=ratio, flip=flip)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ShardlineError(f"Bad crop setting {problem['input']}: {problem['msg']}.") from error
+        self.size = size
+
+    def draw(self, data: bytes, seed: int, out: Pixels) -> None:
+        random_crop(data, self.crop, seed, out=out)
+
+
+class EvalImages(ImageTransform):
+    """The centre crop, with the very pixels that export and serving see."""
+
+    def __init__(self, preprocessing: Preprocessing = _DEFAULTS) -> None:
+        self.preprocessing = preprocessing
+        self.size = preprocessing.size
+
+    def draw(self, data: bytes, seed: int, out: Pixels) -> None:
+        out[:] = prepare(data, self.preprocessing)
+
+
+class Normalize(torch.nn.Module):
+    """uint8 images to float32, on the device that they are on. `mean` and `std` are for pixels in 0..1."""
+
+    scale: torch.Tensor
+    shift: torch.Tensor
+
+    def __init__(self, mean: Sequence[float] = _DEFAULTS.mean, std: Sequence[float] = _DEFAULTS.std) -> None:
+        super().__init__()
+        centre, spread = (torch.tensor(values, dtype=torch.float32).view(-1, 1, 1) for values in (mean, std))
+        self.register_buffer("scale", 1 / (255 * spread), persistent=False)
+        self.register_buffer("shift", -centre / spread, persistent=False)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return images.to(torch.float32, copy=True).mul_(self.scale).add_(self.shift)

@@ -1,0 +1,185 @@
+"""The loader's public face: settings, epochs, position and statistics."""
+
+import os
+import threading
+import time
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from shardline.contract import env
+from shardline.errors import ShardlineError
+from shardline.loading.device import Transfer
+from shardline.loading.pipeline import Collate, Pipeline, Transform, default_workers
+from shardline.loading.position import Position
+from shardline.loading.stats import Stats
+from shardline.shards import Dataset, open_dataset
+from shardline.shards.clients import choose_client, mounted
+from shardline.shards.plan import SHUFFLE_BYTES, Epoch
+from shardline.shards.reader import CONNECTIONS, Reader
+from shardline.shards.retries import patiently
+from shardline.storage import Location, S3Store
+
+
+class Loader:
+    """Batches of one split, for one rank. An epoch yields each sample once, across the ranks.
+
+    With no `transform`, a batch is a list of samples. `TrainImages` and `EvalImages` give uint8 images and
+    labels. Any other transform takes a sample, and its results are joined by `collate`.
+    """
+
+    def __init__(
+        self,
+        dataset: Location | Dataset,
+        split: str = "train",
+        batch_size: int = 64,
+        shuffle: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+        transform: Transform | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        *,
+        cache_bytes: int | None = None,
+        client: str | None = None,
+        device: torch.device | str | int | None = None,
+        workers: int | None = None,
+        collate: Collate | None = None,
+        connections: int = CONNECTIONS,
+        shuffle_bytes: int = SHUFFLE_BYTES,
+    ) -> None:
+        grouped = dist.is_available() and dist.is_initialized()
+        self.rank = (dist.get_rank() if grouped else 0) if rank is None else rank
+        self.world_size = (dist.get_world_size() if grouped else 1) if world_size is None else world_size
+        self.batch_size, self.drop_last = batch_size, drop_last
+        workers = default_workers() if workers is None else workers
+        cache_bytes = _cache_limit() if cache_bytes is None else cache_bytes
+        _at_least(1, batch_size=batch_size, world_size=self.world_size)
+        _at_least(1, connections=connections, shuffle_bytes=shuffle_bytes)
+        _at_least(0, rank=self.rank, workers=workers, cache_bytes=cache_bytes or 0)
+        if self.rank >= self.world_size:
+            raise ShardlineError(f"rank {self.rank} must be less than world_size {self.world_size}.")
+
+        client = choose_client(client)
+        self.dataset = patiently(lambda: open_dataset(dataset))
+        if client == "mount":
+            mounted(self.dataset.shard_store)
+            cache_dir = None  # Mountpoint has a cache of its own
+        elif cache_dir is None and isinstance(self.dataset.shard_store, S3Store):
+            cache_dir = os.environ.get(env.CACHE_DIR)
+        self._reader = Reader(
+            self.dataset,
+            split,
+            client=client,
+            connections=connections,
+            cache_dir=Path(cache_dir) if cache_dir and cache_bytes != 0 else None,
+            cache_bytes=cache_bytes,
+        )
+        self._position = Position(
+            dataset=self.dataset.id, split=split, shuffle=shuffle, seed=seed, shuffle_bytes=shuffle_bytes
+        )
+        self._resuming = False
+        self._stats = Stats()
+        self._pipeline = Pipeline(transform, collate, workers, Transfer(device))
+
+    @property
+    def epoch(self) -> int:
+        return self._position.epoch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the next iteration's order. Naming the epoch of a state just loaded keeps its position."""
+        if not (self._resuming and epoch == self.epoch):
+            self._position, self._resuming = self._position.at_start(int(epoch)), False
+
+    def __len__(self) -> int:
+        """This rank's batches in a whole epoch."""
+        return self._batches(self._position.at_start(0))
+
+    @property
+    def remaining(self) -> int:
+        """This rank's batches from its position to the end of the epoch."""
+        return self._batches(self._position)
+
+    @property
+    def stats(self) -> Stats:
+        reader = self._reader
+        return replace(self._stats, cached_bytes=reader.cached_bytes, fetched_bytes=reader.fetched_bytes)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the batches handed out. Ranks at the same step have the same state."""
+        return self._position.model_dump(mode="json")
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next iteration go on from `state`. The rank count and batch size may have changed."""
+        self._position, self._resuming = self._position.restored(state), True
+
+    def close(self) -> None:
+        """End the transform's worker processes now, rather than when the loader is collected."""
+        self._pipeline.close()
+
+    def __iter__(self) -> Generator[Any, None, None]:
+        if not self._resuming:
+            self._position = self._position.at_start(self.epoch)
+        self._resuming = False
+        return self._iterate(self._position)
+
+    def _iterate(self, at: Position) -> Generator[Any, None, None]:
+        asked = time.perf_counter()
+        order = Epoch(
+            self._reader.blocks,
+            shuffle=at.shuffle,
+            seed=at.seed,
+            epoch=at.epoch,
+            shuffle_bytes=at.shuffle_bytes,
+        )
+        for stretch in at.divided(self.world_size)[0]:
+            order.discard(stretch.world_size, stretch.samples)
+        start, stop = self._span(at)
+        halt = threading.Event()
+        samples = self._reader.read(order.share(self.rank, self.world_size), start, stop, halt)
+        batches = self._pipeline.batches(samples, self.batch_size, f"{at.seed} {at.epoch}", halt)
+        with closing(batches):
+            for first, batch in zip(range(start, stop, self.batch_size), batches, strict=True):
+                at = self._position = at.advanced(self.world_size, self.batch_size)
+                ready = time.perf_counter()
+                self._stats.samples += min(self.batch_size, stop - first)
+                self._stats.wait_seconds += ready - asked
+                self._stats.elapsed_seconds += ready - asked
+                try:
+                    yield batch
+                finally:
+                    asked = time.perf_counter()
+                    self._stats.elapsed_seconds += asked - ready
+
+    def _span(self, at: Position) -> tuple[int, int]:
+        """The part of this rank's share that is still to come."""
+        total = self._reader.blocks.samples
+        earlier, start = at.divided(self.world_size)
+        for stretch in earlier:
+            total = max(0, total - stretch.world_size * stretch.samples)
+        each, extra = divmod(total, self.world_size)
+        if self.drop_last:
+            return start, start + max(0, each - start) // self.batch_size * self.batch_size
+        return start, max(start, each + (self.rank < extra))
+
+    def _batches(self, at: Position) -> int:
+        return len(range(*self._span(at), self.batch_size))
+
+
+def _cache_limit() -> int | None:
+    text = os.environ.get(env.CACHE_BYTES, "").strip()
+    if text and not text.isdecimal():
+        raise ShardlineError(f"{env.CACHE_BYTES} must be a whole number of bytes, not {text!r}.")
+    return int(text) if text else None
+
+
+def _at_least(least: int, **values: int) -> None:
+    for name, value in values.items():
+        if not isinstance(value, int) or value < least:
+            raise ShardlineError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -1,0 +1,55 @@
+"""Where a loader stands in its epoch, in the form that goes into a checkpoint."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
+
+from shardline.errors import ShardlineError
+
+VERSION = 1
+
+
+class Stretch(BaseModel, frozen=True):
+    """Part of an epoch in which each of `world_size` ranks took up to `samples`."""
+
+    world_size: PositiveInt
+    samples: NonNegativeInt
+
+
+class Position(BaseModel, frozen=True):
+    version: int = VERSION
+    dataset: str
+    split: str
+    shuffle: bool
+    seed: int
+    shuffle_bytes: PositiveInt
+    epoch: int = 0
+    stretches: tuple[Stretch, ...] = ()
+
+    def advanced(self, world_size: int, samples: int) -> Self:
+        earlier, taken = self.divided(world_size)
+        stretch = Stretch(world_size=world_size, samples=taken + samples)
+        return self.model_copy(update={"stretches": (*earlier, stretch)})
+
+    def divided(self, world_size: int) -> tuple[tuple[Stretch, ...], int]:
+        """The stretches that are over, and how far into the current one `world_size` ranks are."""
+        if self.stretches and self.stretches[-1].world_size == world_size:
+            return self.stretches[:-1], self.stretches[-1].samples
+        return self.stretches, 0
+
+    def at_start(self, epoch: int) -> Self:
+        return self.model_copy(update={"epoch": epoch, "stretches": ()})
+
+    def restored(self, state: Mapping[str, Any]) -> "Position":
+        """The position in `state`, if it belongs to the same order of the same data."""
+        if isinstance(version := state.get("version"), int) and version > VERSION:
+            raise ShardlineError(f"The loader state has format {version}. Upgrade Shardline to resume it.")
+        try:
+            saved = Position.model_validate(dict(state))
+        except ValidationError as error:
+            raise ShardlineError("This is not a state from Loader.state_dict().") from error
+        for field in ("dataset", "split", "shuffle", "seed", "shuffle_bytes"):
+            if (then := getattr(saved, field)) != (now := getattr(self, field)):
+                raise ShardlineError(f"The loader state was saved with {field} {then}, not {now}.")
+        return saved

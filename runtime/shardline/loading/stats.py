@@ -1,0 +1,25 @@
+"""What a loader has done so far."""
+
+from dataclasses import astuple, dataclass
+
+
+@dataclass
+class Stats:
+    """Totals since the loader was made. Subtracting an earlier reading gives an interval."""
+
+    samples: int = 0
+    wait_seconds: float = 0.0  # the caller was blocked, waiting for a batch
+    elapsed_seconds: float = 0.0  # that, plus the caller's own time between batches
+    cached_bytes: int = 0  # read from the loader's cache
+    fetched_bytes: int = 0  # read from the dataset's shards
+
+    @property
+    def data_wait_share(self) -> float:
+        return self.wait_seconds / self.elapsed_seconds if self.elapsed_seconds else 0.0
+
+    @property
+    def cache_hit_share(self) -> float:
+        return self.cached_bytes / max(1, self.cached_bytes + self.fetched_bytes)
+
+    def __sub__(self, earlier: "Stats") -> "Stats":
+        return Stats(*(now - then for now, then in zip(astuple(self), astuple(earlier), strict=True)))

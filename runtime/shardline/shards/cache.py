@@ -1,0 +1,173 @@
+"""A cache of blocks on disk, with a hard size limit that all of a node's processes share.
+
+An epoch touches every block once, so evicting the least recently used block would evict each just before
+it is needed. Here a dataset's blocks stay once they are in, and a cache of a third of the dataset serves
+a third of every epoch. Room is made only by evicting datasets that nobody is reading.
+
+A ledger holds the bytes in use. It is raised before a file is written, so a crash can only leave it too
+high, and it is counted afresh when the cache seems full. Locks are flocks, which die with their process.
+"""
+
+import fcntl
+import logging
+import mmap
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shardline.errors import ShardlineError
+
+log = logging.getLogger(__name__)
+
+_PAGE = 4096
+_OVERHEAD = 4 * _PAGE  # the ledger and the folders
+_PARTIAL = ".partial"
+
+
+class BlockCache:
+    """One reader's hold on one dataset's blocks. What it returns is unverified: the reader checks it."""
+
+    def __init__(self, directory: Path, limit: int | None, dataset_id: str) -> None:
+        """With no `limit`, the cache may grow to half of the room that the disk has for it."""
+        self._root = directory.expanduser() / "blocks-v1"
+        self._folder = self._root / dataset_id
+        self.full = False
+        try:
+            self._root.mkdir(parents=True, exist_ok=True)
+            with self._ledger() as ledger:
+                self._folder.mkdir(exist_ok=True)
+                os.utime(self._folder)
+                self._hold = os.open(self._folder, os.O_RDONLY)
+                fcntl.flock(self._hold, fcntl.LOCK_SH)
+                used = _read(ledger) or self._recount()
+                self._limit = (shutil.disk_usage(self._root).free + used) // 2 if limit is None else limit
+                if used > self._limit:
+                    used = self._evict(self._recount(), self._limit, self._folders())
+                _write(ledger, used)
+        except OSError as error:
+            raise ShardlineError(f"The cache folder {directory} cannot be used: {error.strerror}.") from error
+
+    def close(self) -> None:
+        fcntl.flock(self._hold, fcntl.LOCK_UN)
+        os.close(self._hold)
+
+    def get(self, name: str) -> memoryview | None:
+        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+        try:
+            with (self._folder / name).open("rb", buffering=0) as file:
+                return memoryview(mmap.mmap(file.fileno(), 0, flags, mmap.PROT_READ))
+        except OSError:
+            return None
+        except ValueError:  # empty, as a power cut can leave it
+            self.discard(name)
+            return None
+
+    def put(self, name: str, data: bytes) -> None:
+        """Keep the block if there is room. A disk that fails costs hits, never the run."""
+        if self.full:
+            return
+        partial = self._folder / f"{uuid.uuid4().hex}{_PARTIAL}"
+        try:
+            with partial.open("wb") as file:
+                if self._reserve(file.fileno(), len(data)):
+                    file.write(data)
+                    file.flush()
+                    partial.replace(self._folder / name)
+        except FileNotFoundError:
+            pass  # the folder was cleared, or a recount took the file for abandoned before it was locked
+        except OSError as error:
+            self.full = True
+            log.warning("No more blocks are cached in %s: %s.", self._root, error.strerror)
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def discard(self, name: str) -> None:
+        with suppress(OSError):
+            (self._folder / name).unlink()
+
+    def _reserve(self, file: int, size: int) -> bool:
+        cost = _cost(size)
+        fcntl.flock(file, fcntl.LOCK_EX)  # marks the file as having a live writer
+        with self._ledger() as ledger:
+            if self.full:
+                return False
+            used = _read(ledger) or self._recount()
+            if used + cost > self._limit:
+                idle = (folder for folder in self._folders() if _unlocked(folder))
+                used = self._evict(self._recount(), self._limit - max(cost, self._limit // 10), idle)
+                self.full = used + cost > self._limit
+            _write(ledger, used if self.full else used + cost)
+            if not self.full:
+                os.ftruncate(file, size)  # so that a recount sees the whole reservation
+            return not self.full
+
+    def _folders(self) -> Iterator[Path]:
+        """Each dataset's folder, the longest unused first."""
+        folders = (path for path in self._root.iterdir() if path.is_dir())
+        return iter(sorted(folders, key=lambda path: path.stat().st_mtime))
+
+    def _recount(self) -> int:
+        # One listing can miss a file that is renamed meanwhile, so unfinished files are counted first.
+        sizes: dict[int, int] = {}
+        for pattern in (f"*/*{_PARTIAL}", "*/*"):
+            for path in self._root.glob(pattern):
+                with suppress(FileNotFoundError):
+                    if path.suffix == _PARTIAL and _unlocked(path):
+                        path.unlink()
+                    else:
+                        status = path.stat()
+                        sizes[status.st_ino] = status.st_size
+        return _OVERHEAD + sum(map(_cost, sizes.values()))
+
+    def _evict(self, used: int, target: int, folders: Iterator[Path]) -> int:
+        for folder in folders:
+            for path in folder.iterdir():
+                if used <= target:
+                    return used
+                if path.suffix != _PARTIAL:
+                    with suppress(FileNotFoundError):
+                        size = path.stat().st_size
+                        path.unlink()
+                        used -= _cost(size)
+            if _unlocked(folder):
+                with suppress(OSError):
+                    folder.rmdir()
+        return used
+
+    @contextmanager
+    def _ledger(self) -> Iterator[int]:
+        ledger = os.open(self._root / "ledger", os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(ledger, fcntl.LOCK_EX)
+            yield ledger
+        finally:
+            fcntl.flock(ledger, fcntl.LOCK_UN)  # closing is not enough if the process forked meanwhile
+            os.close(ledger)
+
+
+def _cost(size: int) -> int:
+    """Whole pages, and an allowance for the folder's entry."""
+    return size and -(-size // _PAGE) * _PAGE + 256
+
+
+def _read(ledger: int) -> int:
+    return int.from_bytes(os.pread(ledger, 8, 0))
+
+
+def _write(ledger: int, used: int) -> None:
+    os.pwrite(ledger, used.to_bytes(8), 0)
+
+
+def _unlocked(path: Path) -> bool:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
