@@ -1,3 +1,164 @@
+"""`pack`, `index` and `inspect`."""
+
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from rich.filesize import decimal
+
+from shardline.cli.output import JsonFlag, emit, progress, stderr
+from shardline.errors import ShardlineError
+
+if TYPE_CHECKING:
+    from shardline.shards import Dataset
 
 app = typer.Typer()
+
+_LISTED = 100  # left-out files in the JSON; the dataset's own report has them all
+_SHOWN = 10
+
+NewDataset = Annotated[str, typer.Argument(help="Where to write the dataset.")]
+
+
+@app.command()
+def pack(
+    source: Annotated[str, typer.Argument(help="Holds class/file, or train/class/file and val/class/file.")],
+    dataset: NewDataset,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="CSV", help="Take labels from rows of file,label instead of folders."),
+    ] = None,
+    file_column: Annotated[str | None, typer.Option(help="The CSV's column of file names or ids.")] = None,
+    label_column: Annotated[str | None, typer.Option(help="The CSV's column of labels.")] = None,
+    shard_size: Annotated[str, typer.Option(metavar="SIZE", help="Such as 100MB or 1GB.")] = "256MB",
+    val_fraction: Annotated[float | None, typer.Option(help="Hold out this share of each class.")] = None,
+    resize: Annotated[
+        int | None, typer.Option(metavar="PIXELS", help="Shrink larger images to this shorter side.")
+    ] = None,
+    keep_other_files: Annotated[
+        bool, typer.Option("--keep-other-files", help="Among images, pack other files as samples too.")
+    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Stop at the first damaged file.")] = False,
+    seed: Annotated[int, typer.Option(help="Fixes the shuffle and the held-out samples.")] = 0,
+    workers: Annotated[int | None, typer.Option(min=1, max=256, help="Files read at once.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Shuffle files into WebDataset shards. Run it again to continue after an interruption."""
+    from shardline import shards
+
+    with progress("Packing") as update:
+        packed = shards.pack(
+            source,
+            dataset,
+            labels=labels,
+            file_column=file_column,
+            label_column=label_column,
+            shard_size=_bytes(shard_size),
+            val_fraction=val_fraction,
+            resize=resize,
+            keep_other_files=keep_other_files,
+            strict=strict,
+            seed=seed,
+            workers=workers,
+            progress=update,
+        )
+    _report(packed, as_json)
+
+
+@app.command()
+def index(
+    shards: Annotated[str, typer.Argument(help="The folder or prefix of the tars, or one tar.")],
+    dataset: NewDataset,
+    classes: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Class names, one a line, in the labels' order.")
+    ] = None,
+    label_field: Annotated[str, typer.Option(help="The extension of the member with the label.")] = "cls",
+    as_json: JsonFlag = False,
+) -> None:
+    """Adopt existing WebDataset tars as a dataset, without rewriting them."""
+    from shardline.shards import adopt
+
+    names = None if classes is None else _lines(classes)
+    with progress("Indexing") as update:
+        adopted = adopt(shards, dataset, classes=names, label_field=label_field, progress=update)
+    _report(adopted, as_json)
+
+
+@app.command()
+def inspect(
+    dataset: Annotated[str, typer.Argument(help="Made by pack or index.")],
+    verify: Annotated[bool, typer.Option("--verify", help="Read every byte and check it.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a dataset's id, classes and splits."""
+    from shardline import shards
+
+    opened = shards.open_dataset(dataset)
+    result, lines = _summary(opened)
+    if verify:
+        with progress("Verifying") as update:
+            shards.verify(opened, progress=update)
+        lines.append("Every shard matches its checksums.")
+    emit(result | {"verified": verify}, *lines, as_json=as_json)
+
+
+def _bytes(size: str) -> int:
+    from pydantic import ByteSize, TypeAdapter
+
+    try:
+        if any(mark in size for mark in ",-"):  # pydantic would read 1,5GB as 1 byte
+            raise ValueError(size)
+        return int(TypeAdapter(ByteSize).validate_python(size.strip()))
+    except ValueError as error:
+        raise ShardlineError(f"--shard-size {size} is not a size such as 256MB or 1.5GB.") from error
+
+
+def _lines(location: str) -> list[str]:
+    from shardline.storage import read_object
+
+    try:
+        text = read_object(location).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ShardlineError(f"{location} is not UTF-8 text.") from error
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _summary(dataset: "Dataset") -> tuple[dict[str, object], list[str]]:
+    splits, classes, files = dataset.manifest.splits, dataset.classes, dataset.manifest.files
+    sizes = {name: sum(shard.size for shard in shards) for name, shards in splits.items()}
+    result = {
+        "id": dataset.id,
+        "uri": dataset.uri,
+        "classes": classes,
+        "splits": dataset.splits,
+        "shards": sum(map(len, splits.values())),
+        "bytes": sum(sizes.values()),
+        **files.model_dump(),
+    }
+    named = ", ".join(classes[:_SHOWN]) + (", ..." if len(classes) > _SHOWN else "")
+    lines = [
+        f"Dataset {dataset.id} at {dataset.uri}",
+        f"  classes  {len(classes):,}: {named}" if classes else "  classes  none",
+        *(
+            f"  {name:<8} {count:,} samples, {decimal(sizes[name])} in {len(splits[name]):,} shard(s)"
+            for name, count in dataset.splits.items()
+        ),
+        f"  files    {files.found:,} found = {files.packed:,} packed + {files.skipped:,} skipped "
+        f"+ {files.rejected:,} rejected",
+    ]
+    return result, lines
+
+
+def _report(dataset: "Dataset", as_json: bool) -> None:
+    from shardline.shards.draft import LEFT_OUT_KEY, left_out
+
+    result, lines = _summary(dataset)
+    listed, report = list(islice(left_out(dataset), _LISTED)), dataset.store.locate(LEFT_OUT_KEY)
+    rejected = list(takewhile(lambda item: item.outcome == "rejected", listed))
+    for item in rejected[: 2 * _SHOWN]:
+        stderr.print(f"rejected {item.name}: {item.reason}", soft_wrap=True)
+    examples = {item.reason: item.name for item in reversed(listed[len(rejected) :])}
+    lines += [f"  skipped  such as {name}: {reason}" for reason, name in list(examples.items())[:_SHOWN]]
+    if listed:
+        lines.append(f"Every file left out, with its reason: {report}")
+    emit(result | {"left_out": [i._asdict() for i in listed], "report": report}, *lines, as_json=as_json)

@@ -15,6 +15,7 @@ from shardline.errors import ShardlineError
 Pixels: TypeAlias = NDArray[np.uint8]  # height x width x RGB
 
 MAX_PIXELS = 80_000_000
+SIGNATURE_BYTES = 16
 
 # A fixed list, because some of Pillow's other readers start programs or have no signature to check.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "JPEG2000")
@@ -35,6 +36,13 @@ class InvalidImage(ShardlineError):
 
 class ImageTooLarge(InvalidImage):
     """The header declares more pixels than the limit. Nothing was decoded."""
+
+
+def has_signature(head: bytes) -> bool:
+    """Whether a file's first SIGNATURE_BYTES are those of a supported format."""
+    Image.init()
+    tests = (Image.OPEN[name][1] for name in _FORMATS if name in Image.OPEN)
+    return any(test and test(head.ljust(SIGNATURE_BYTES, b"\0")) is True for test in tests)
 
 
 def check_size(width: int, height: int, max_pixels: int) -> None:

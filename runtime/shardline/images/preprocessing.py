@@ -16,7 +16,7 @@ _Side = Annotated[int, Field(gt=0, le=8192)]
 
 
 class Preprocessing(BaseModel):
-    """Stored with a run and a model. `mean` and `std` are for pixels scaled to 0..1; the model applies them."""
+    """Stored with runs and models. `mean` and `std` are for pixels scaled to 0..1, after `prepare`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

@@ -62,7 +62,7 @@ class Dataset:
         return ShardIndex.from_bytes(data, shard=where, digest=shard.index_checksum)
 
     def samples(self, split: str = "train") -> Iterator[Sample]:
-        """Every sample of a split, checked, in stored order. `pack` shuffles; adopted shards may be sorted."""
+        """A split's samples, checked, in stored order. `pack` shuffles; adopted shards may be sorted."""
         store = self.shard_store
         for shard in self.shards(split):
             index = self.index(shard)

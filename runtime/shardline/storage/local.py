@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -49,6 +49,10 @@ class LocalStore(Store):
         with self._explained(key), _replacing(self.root / key) as partial:
             partial.write_bytes(data)
 
+    def write_stream(self, key: str, chunks: Iterable[bytes]) -> None:
+        with self._explained(key), _replacing(self.root / key) as partial, partial.open("wb") as file:
+            file.writelines(chunks)
+
     def write_if(self, key: str, data: bytes, tag: str | None) -> None:
         path = self.root / key
         with self._explained(key), FileLock(path.with_name(f"{_SCRATCH}lock")):
@@ -81,6 +85,12 @@ class LocalStore(Store):
     def delete(self, key: str) -> None:
         with self._explained(key):
             (self.root / key).unlink(missing_ok=True)
+
+    def discard_unfinished(self) -> None:
+        """Remove what killed writers left at the top level. No one else may be writing there."""
+        with self._explained(""):
+            for path in self.root.glob(f"{_SCRATCH}*"):
+                path.unlink(missing_ok=True)
 
     @contextmanager
     def _explained(self, key: str) -> Iterator[None]:

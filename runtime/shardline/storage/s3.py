@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -12,6 +12,7 @@ from botocore.config import Config
 
 from shardline.errors import CorruptData, NotFound
 from shardline.storage.failures import explained
+from shardline.storage.multipart import put_stream
 from shardline.storage.store import Entry, Store
 
 if TYPE_CHECKING:
@@ -64,6 +65,10 @@ class S3Store(Store):
     def write(self, key: str, data: bytes) -> None:
         with explained(self.locate(key)):
             self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data)
+
+    def write_stream(self, key: str, chunks: Iterable[bytes]) -> None:
+        with explained(self.locate(key)):
+            put_stream(self.client, self.bucket, self.prefix + key, chunks)
 
     def write_if(self, key: str, data: bytes, tag: str | None) -> None:
         with explained(self.locate(key)):

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -41,6 +41,10 @@ class Store(ABC):
 
     @abstractmethod
     def write(self, key: str, data: bytes) -> None: ...
+
+    @abstractmethod
+    def write_stream(self, key: str, chunks: Iterable[bytes]) -> None:
+        """Write in bounded memory. If `chunks` raises, nothing is written."""
 
     @abstractmethod
     def write_if(self, key: str, data: bytes, tag: str | None) -> None:

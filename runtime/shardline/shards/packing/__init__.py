@@ -1,0 +1,1 @@
+"""From a folder or prefix of files to a dataset."""

@@ -1,0 +1,65 @@
+"""Uploading a stream of unknown length.
+
+boto3's own transfer manager would pull the stream from one of its threads and hold ten parts of it.
+"""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+    from mypy_boto3_s3.type_defs import CompletedPartTypeDef
+
+PART_BYTES = 8 << 20  # S3 takes 10,000 parts, each but the last of 5 MiB or more
+_PARTS_IN_FLIGHT = 6
+
+
+def put_stream(client: "S3Client", bucket: str, key: str, chunks: Iterable[bytes]) -> None:
+    parts = _parts(chunks)
+    first = next(parts, b"")
+    if len(first) < PART_BYTES:
+        client.put_object(Bucket=bucket, Key=key, Body=first)
+        return
+    upload = client.create_multipart_upload(Bucket=bucket, Key=key, ChecksumAlgorithm="CRC32")["UploadId"]
+
+    def send(number: int, body: bytes) -> "CompletedPartTypeDef":
+        reply = client.upload_part(
+            Bucket=bucket, Key=key, UploadId=upload, PartNumber=number, Body=body, ChecksumAlgorithm="CRC32"
+        )
+        part: CompletedPartTypeDef = {"PartNumber": number, "ETag": reply["ETag"]}
+        if "ChecksumCRC32" in reply:  # S3 wants it back; some compatible servers send none
+            part["ChecksumCRC32"] = reply["ChecksumCRC32"]
+        return part
+
+    try:
+        sent: list[Future[CompletedPartTypeDef]] = []
+        with ThreadPoolExecutor(_PARTS_IN_FLIGHT) as pool:
+            for number, body in enumerate(chain([first], parts), 1):
+                sent.append(pool.submit(send, number, body))
+                if number >= _PARTS_IN_FLIGHT:
+                    sent[-_PARTS_IN_FLIGHT].result()
+        client.complete_multipart_upload(
+            Bucket=bucket, Key=key, UploadId=upload, MultipartUpload={"Parts": [p.result() for p in sent]}
+        )
+    except BaseException:
+        with suppress(BotoCoreError, ClientError):
+            client.abort_multipart_upload(Bucket=bucket, Key=key, UploadId=upload)
+        raise
+
+
+def _parts(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    held: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        held.append(chunk)
+        size += len(chunk)
+        if size >= PART_BYTES:
+            yield b"".join(held)
+            held, size = [], 0
+    if size:
+        yield b"".join(held)
