@@ -1,3 +1,183 @@
+"""submit, status, logs and cancel, and what runs inside a job's container."""
+
+import os
+import time
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from rich.table import Table
+
+from shardline.cli.output import JsonFlag, emit, progress, stderr
+from shardline.contract import env, outputs
+from shardline.errors import ShardlineError
 
 app = typer.Typer()
+
+Project = Annotated[str, typer.Option(envvar=env.PROJECT, help="The deployment's project.name setting.")]
+
+
+class Client(StrEnum):
+    connector = "connector"
+    boto3 = "boto3"
+    mount = "mount"
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def submit(
+    command: Annotated[
+        list[str], typer.Argument(help="Runs once on each node. {data} and {output} stand for folders there.")
+    ],
+    name: Annotated[str | None, typer.Option(help="Names the job and its run. Reuse it to continue.")] = None,
+    nodes: Annotated[int, typer.Option(help="Instances to run on.")] = 1,
+    gpus: Annotated[int | None, typer.Option(help="GPUs on each node. Default: all.")] = None,
+    data: Annotated[str | None, typer.Option(help="A folder of the datasets bucket, by name or URI.")] = None,
+    source: Annotated[Path | None, typer.Option(help="A folder to ship and run the command in.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="A pattern to leave out of --source.")] = None,
+    output: Annotated[
+        str, typer.Option(help="The folder, below the command's own, that is saved.")
+    ] = "output",
+    variables: Annotated[
+        list[str] | None, typer.Option("--env", help="NAME=VALUE for the command. It is stored with the run.")
+    ] = None,
+    client: Annotated[Client | None, typer.Option(help="How the loader reads S3.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(help="Hours for each attempt. Default: the fleet's.")
+    ] = None,
+    export: Annotated[str | None, typer.Option(help="End by exporting the run as this model.")] = None,
+    max_drop: Annotated[
+        float | None, typer.Option(help="Points of accuracy that the export may lose.")
+    ] = None,
+    project: Project = outputs.DEFAULT_PROJECT,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a command on the GPU fleet: shardline submit --data NAME -- shardline train"""
+    from shardline.cloud import jobs
+    from shardline.cloud.deployment import find_deployment
+
+    environment = {env.CLIENT: client.value} if client else {}
+    for variable in variables or ():
+        key, separator, value = variable.partition("=")
+        if not separator:
+            raise ShardlineError(f"--env {variable} must be NAME=VALUE.")
+        environment[key] = value
+    request = jobs.JobRequest(
+        command=command,
+        name=name,
+        nodes=nodes,
+        gpus=gpus,
+        data=data,
+        source=source.expanduser() if source else None,
+        exclude=exclude or (),
+        output=output,
+        environment=environment,
+        timeout_hours=timeout,
+        export=export,
+        max_drop=max_drop,
+    )
+    with progress("Submitting"):
+        job = jobs.submit(find_deployment(project), request)
+    elsewhere = "" if project == outputs.DEFAULT_PROJECT else f" --project {project}"
+    emit(
+        asdict(job),
+        f"Submitted {job.name} ({job.job_id}) to {job.nodes} x {job.instance_type}, {job.gpus} GPU each.",
+        f"Its run is {job.run}",
+        f"Follow it with: shardline logs {job.name} --follow{elsewhere}",
+        as_json=as_json,
+    )
+
+
+@app.command()
+def status(
+    job: Annotated[str | None, typer.Argument(help="A name or id. Default: list recent jobs.")] = None,
+    limit: Annotated[int, typer.Option(min=0, help="Jobs to list, besides those still going.")] = 20,
+    project: Project = outputs.DEFAULT_PROJECT,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show jobs, and why one waits or failed."""
+    from shardline.cloud import jobs
+    from shardline.cloud.deployment import find_deployment
+
+    deployment = find_deployment(project)
+    if job is None:
+        with progress("Reading the queues"):
+            found = jobs.recent_jobs(deployment, limit)
+        table = Table("Name", "State", "Nodes", "Submitted (UTC)", "Reason", box=None)
+        table.columns[0].no_wrap = True
+        for each in found:
+            submitted = (each.created or "")[:16].replace("T", " ")
+            table.add_row(each.name, each.state, str(each.nodes), submitted, each.reason)
+        emit({"jobs": [asdict(each) for each in found]}, table if found else "No jobs.", as_json=as_json)
+        return
+    one = jobs.job_status(deployment, jobs.find_job(deployment, job))
+    lines = [f"{key:9}{value}" for key, value in asdict(one).items() if value and key != "result"]
+    if one.result and isinstance(exported := one.result["export"], dict):
+        lines.append(f"exported version {exported.get('version')}")
+    emit(asdict(one), *lines, as_json=as_json)
+
+
+@app.command()
+def logs(
+    job: Annotated[str | None, typer.Argument(help="A name or id. Default: the newest job.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    node: Annotated[int, typer.Option(help="Which node's log; 0 is the main node.")] = 0,
+    minutes: Annotated[int | None, typer.Option(min=0, help="Start this many minutes ago.")] = None,
+    project: Project = outputs.DEFAULT_PROJECT,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print a job's log, across its attempts."""
+    from shardline.cloud import jobs
+    from shardline.cloud.deployment import find_deployment
+
+    deployment = find_deployment(project)
+    found = jobs.find_job(deployment, job)
+    since = 0 if minutes is None else max(0, time.time() - minutes * 60)
+    lines, attempt = [], 1
+    for line in jobs.read_log(deployment, found, node=node, follow=follow, since=since):
+        if as_json:
+            lines.append(asdict(line))
+            continue
+        if attempt != (attempt := line.attempt):
+            stderr.print(f"--- attempt {attempt} ---")
+        print(line.message, flush=True)
+    final = jobs.job_status(deployment, jobs.find_job(deployment, found["jobId"]))
+    stderr.print(f"{final.name} is {final.state}. {final.reason}".strip(), soft_wrap=True)
+    emit({**asdict(final), "lines": lines}, as_json=as_json)
+
+
+@app.command()
+def cancel(
+    job: Annotated[str, typer.Argument(help="A name or id.")],
+    project: Project = outputs.DEFAULT_PROJECT,
+    as_json: JsonFlag = False,
+) -> None:
+    """Stop a job, waiting or running. Its checkpoints and outputs stay."""
+    from shardline.cloud import jobs
+    from shardline.cloud.deployment import find_deployment
+
+    deployment = find_deployment(project)
+    found = jobs.find_job(deployment, job)
+    cancelled = jobs.cancel(deployment, found)
+    name = found["jobName"]
+    emit(
+        {"job_id": found["jobId"], "name": name, "cancelled": cancelled},
+        f"Cancelling {name}." if cancelled else f"{name} has already ended: {found['status']}.",
+        as_json=as_json,
+    )
+
+
+@app.command("job", hidden=True)
+def run_in_container() -> None:
+    """Run this node's part of a submitted job."""
+    from shardline.job.command import Stop
+    from shardline.job.runner import run_job
+
+    stop = Stop()
+    with stop.on_signals():
+        outcome = run_job(os.environ, stop)
+    if outcome.exit_code:
+        error = ShardlineError(outcome.message)
+        error.exit_code = outcome.exit_code
+        raise error

@@ -1,7 +1,7 @@
 """How the ranks of a job find each other."""
 
 import os
-import socket
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def rank_environment(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
     placement = find_placement(environ)
     if placement.nodes == 1:
         # Left to itself, gloo resolves the host name, which a container's often does not.
-        wanted = {"GLOO_SOCKET_IFNAME": name for _, name in socket.if_nameindex() if name in {"lo", "lo0"}}
+        wanted = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     else:
         # ECS adds a link-local ecs-eth0, through which no other node can be reached.
         wanted = {"NCCL_SOCKET_IFNAME": placement.interface or "^lo,docker,ecs"}

@@ -1,0 +1,98 @@
+"""What stands behind a job queue, read live because a deploy's parameters can change it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+import boto3
+
+from shardline.cloud.deployment import CLIENT_CONFIG
+from shardline.cloud.quotas import quota_for
+from shardline.contract import catalog
+from shardline.errors import ShardlineError
+from shardline.storage.failures import explained
+
+if TYPE_CHECKING:
+    from mypy_boto3_batch import BatchClient
+
+
+@cache
+def batch_client(session: boto3.Session) -> "BatchClient":
+    with explained("AWS Batch"):
+        return session.client("batch", config=CLIENT_CONFIG)
+
+
+@dataclass(frozen=True)
+class Fleet:
+    instance_type: str
+    spot: bool
+    max_vcpus: int
+    desired_vcpus: int
+    subnets: list[str]
+    fault: str | None  # why it can start nothing
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A job definition asks for one whole node."""
+
+    arn: str
+    gpus: int
+    vcpus: int
+    memory_mib: int
+    tags: dict[str, str]
+
+
+def read_fleet(session: boto3.Session, queue_name: str) -> Fleet:
+    batch = batch_client(session)
+    with explained(f"the job queue {queue_name}"):
+        queues = batch.describe_job_queues(jobQueues=[queue_name])["jobQueues"]
+        if not queues:
+            raise ShardlineError(f"The job queue {queue_name} is gone. Deploy the training stack again.")
+        first = min(queues[0]["computeEnvironmentOrder"], key=lambda item: item["order"])
+        reply = batch.describe_compute_environments(computeEnvironments=[first["computeEnvironment"]])
+    queue, environment = queues[0], reply["computeEnvironments"][0]
+    fault = None
+    for what, item in (("job queue", queue), ("compute environment", environment)):
+        if item.get("status") == "INVALID":
+            fault = f"The {what} is INVALID ({item.get('statusReason')}). Fix that and deploy again."
+        elif item.get("state") == "DISABLED":
+            fault = f"The {what} is disabled. Enable it in the Batch console."
+    resources = environment["computeResources"]
+    return Fleet(
+        instance_type=resources["instanceTypes"][0],
+        spot=resources["type"] == "SPOT",
+        max_vcpus=resources["maxvCpus"],
+        desired_vcpus=resources.get("desiredvCpus", 0),
+        subnets=list(resources["subnets"]),
+        fault=fault,
+    )
+
+
+def read_definition(session: boto3.Session, arn: str) -> Definition:
+    with explained(f"the job definition {arn}"):
+        found = batch_client(session).describe_job_definitions(jobDefinitions=[arn])["jobDefinitions"]
+    if not found or found[0].get("status") == "INACTIVE":
+        raise ShardlineError(f"The job definition {arn} is gone. Deploy the training stack again.")
+    definition = found[0]
+    if definition["type"] == "multinode":
+        container = definition["nodeProperties"]["nodeRangeProperties"][0]["container"]
+    else:
+        container = definition["containerProperties"]
+    needs = {item["type"]: int(item["value"]) for item in container["resourceRequirements"]}
+    tags = {key: value for key, value in definition.get("tags", {}).items() if not key.startswith("aws:")}
+    return Definition(arn, needs["GPU"], needs["VCPU"], needs["MEMORY"], tags)
+
+
+def quota_shortfall(session: boto3.Session, fleet: Fleet, nodes: int) -> str | None:
+    """Says so if the account may never run this many nodes. A quota that cannot be read stops nothing."""
+    instance = catalog.INSTANCES.get(fleet.instance_type)
+    quota = quota_for(fleet.instance_type, spot=fleet.spot)
+    with suppress(ShardlineError):
+        if instance and (allowed := quota.read(session)) < (needed := nodes * instance.vcpus):
+            return (
+                f"The account's {quota.name} quota is {allowed} vCPUs, and {nodes} x {instance.name} "
+                f"needs {needed}. {quota.how_to_raise(needed, session.region_name)}"
+            )
+    return None

@@ -1,0 +1,84 @@
+"""A job as the user asks for it, and the mistakes that show without asking AWS."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from shardline.errors import ShardlineError
+from shardline.job.source import source_files
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")  # Batch's rule
+_VARIABLE = re.compile(r"(?!AWS_BATCH)[A-Za-z_][A-Za-z0-9_]*")
+_LAUNCHER = re.compile(r"python[\d.]*|torchrun|deepspeed|bash|sh")
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobRequest:
+    command: Sequence[str]
+    name: str | None = None  # also names the run, so the same name continues it
+    nodes: int = 1
+    gpus: int | None = None  # on each node; None takes all
+    data: str | None = None
+    source: Path | None = None
+    exclude: Sequence[str] = ()
+    output: str = "output"
+    environment: Mapping[str, str] = field(default_factory=dict)
+    timeout_hours: float | None = None
+    export: str | None = None
+    max_drop: float | None = None
+
+    @property
+    def output_folder(self) -> str:
+        return str(PurePosixPath(self.output))
+
+    def check(self) -> None:
+        if not self.command or not self.command[0]:
+            raise ShardlineError("Give the command after --, as in: shardline submit -- shardline train")
+        if " " in self.command[0] and len(self.command) == 1:
+            raise ShardlineError("No shell reads the command. Leave out its quotes, or use: -- bash -c '...'")
+        if self.name is not None and not _NAME.fullmatch(self.name):
+            raise ShardlineError(f"{self.name!r} cannot name a job. Use up to 128 letters, digits, - and _.")
+        if self.nodes < 1 or (self.gpus is not None and self.gpus < 1):
+            raise ShardlineError("--nodes and --gpus must be at least 1.")
+        if self.timeout_hours is not None and not 60 <= self.timeout_hours * 3600 < 2**31:
+            raise ShardlineError(
+                f"--timeout {self.timeout_hours:g} must be a number of hours, a minute or more."
+            )
+        output = PurePosixPath(self.output)
+        if output.is_absolute() or not output.parts or ".." in output.parts:
+            raise ShardlineError(f"--output {self.output} must be a folder below the command's own.")
+        for variable in self.environment:
+            if not _VARIABLE.fullmatch(variable):
+                raise ShardlineError(f"--env cannot set {variable!r}: the name is not valid, or is Batch's.")
+        if self.max_drop is not None and not (self.export and 0 <= self.max_drop <= 100):
+            raise ShardlineError("--max-drop takes 0 to 100 points, and needs --export.")
+        if list(self.command[:2]) == ["shardline", "train"]:
+            self._check_train({part.partition("=")[0] for part in self.command})
+
+    def files(self) -> list[str]:
+        """What is shipped, which must include the script that the command names."""
+        names = (
+            source_files(self.source, output=self.output_folder, exclude=self.exclude) if self.source else []
+        )
+        program, *arguments = self.command
+        script = program if program.startswith("./") else None
+        if _LAUNCHER.fullmatch(program):
+            for argument in arguments:
+                if re.fullmatch(r"-[A-Za-z]*[cm]|--module|--no[-_]python", argument):
+                    break
+                if argument.endswith((".py", ".sh")) and not argument.startswith("-"):
+                    script = argument
+                    break
+        if script and not script.startswith(("/", "{")) and str(PurePosixPath(script)) not in names:
+            where = (
+                f"is not among the files of --source {self.source}" if self.source else "needs --source DIR"
+            )
+            raise ShardlineError(f"The command's {script} {where}.")
+        return names
+
+    def _check_train(self, options: set[str]) -> None:
+        if self.data is None and "--data" not in options and "--help" not in options:
+            raise ShardlineError("`shardline train` needs a dataset. Give --data before the --.")
+        if self.export and "--out" in options:
+            raise ShardlineError("--export reads the job's own run, so leave --out off `shardline train`.")

@@ -1,0 +1,119 @@
+"""Runs one command, passes its output through, and stops it with everything it started."""
+
+import math
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from shardline.errors import ShardlineError
+
+POLL_SECONDS = 0.05
+GRACE_SECONDS = 90  # for a last checkpoint. ECS and SageMaker allow 120, and the outputs are still to save
+_TAIL_BYTES = 16_384
+# torchrun's report follows a rank's traceback and says less than it.
+_LAUNCHER_REPORT = re.compile(
+    r"^[WE]\d{4} [\d:.]+ \d+ \S*torch/distributed/elastic/multiprocessing/api.*", re.MULTILINE | re.DOTALL
+)
+
+
+class Stop:
+    """A request to stop, from the host or another node. It takes no lock, so a signal handler can use it."""
+
+    def __init__(self) -> None:
+        self.signalled = False
+        self._deadline = math.inf
+
+    def request(self, after_seconds: float = 0) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + after_seconds)
+
+    @property
+    def requested(self) -> bool:
+        return self.signalled or self._deadline < math.inf
+
+    @property
+    def due(self) -> bool:
+        return self.signalled or time.monotonic() >= self._deadline
+
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        def handle(*_: object) -> None:
+            self.signalled = True
+
+        before = {number: signal.signal(number, handle) for number in (signal.SIGTERM, signal.SIGINT)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int  # as a shell gives it: 128 + N after signal N
+    stopped: bool  # by us, so its status says nothing about its work
+    stderr: str  # the last lines
+
+
+def run_command(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    environ: Mapping[str, str],
+    stop: Stop,
+    stdout: IO[bytes] | None = None,
+) -> Finished:
+    if command[0] == "shardline":
+        command = [sys.executable, "-m", *command]
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=environ,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            process_group=0,
+        )
+    except OSError as error:
+        raise ShardlineError(f"Could not start {command[0]}: {error.strerror}.") from error
+    tail = bytearray()
+    relay = threading.Thread(target=_relay, args=(process.stderr, tail), daemon=True)
+    relay.start()
+
+    while process.poll() is None and not stop.due:
+        time.sleep(POLL_SECONDS)
+    stopped = process.poll() is None
+
+    # A shell dies at once while its children still save. The pipe closes only when all have gone.
+    _signal_group(process, signal.SIGTERM)
+    deadline = time.monotonic() + GRACE_SECONDS
+    relay.join(GRACE_SECONDS)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(max(0, deadline - time.monotonic()))
+    _signal_group(process, signal.SIGKILL)
+    status = process.wait()
+    text = tail.decode(errors="replace")
+    return Finished(status if status >= 0 else 128 - status, stopped, _LAUNCHER_REPORT.sub("", text) or text)
+
+
+def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)
+
+
+def _relay(pipe: IO[bytes], tail: bytearray) -> None:
+    with pipe:
+        while chunk := os.read(pipe.fileno(), 65_536):
+            sys.stderr.buffer.write(chunk)
+            sys.stderr.buffer.flush()
+            tail += chunk
+            del tail[:-_TAIL_BYTES]

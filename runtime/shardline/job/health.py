@@ -1,0 +1,51 @@
+"""Checks the node under a job.
+
+A node joins the fleet even if its boot failed, and Docker then makes an empty folder where the mount
+should be. If Mountpoint dies later, the container's view of it stays dead.
+"""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from shardline.contract import env, node
+from shardline.errors import Retryable
+
+log = logging.getLogger(__name__)
+
+_BOOT_LOG_LINES = 200
+
+
+def data_folder(data: str | None, environ: Mapping[str, str]) -> Path:
+    """Where the mount shows `data`, a URI under the datasets bucket. With no data, the whole mount."""
+    below = data.removeprefix(environ[env.DATASETS]) if data else ""
+    return Path(environ[env.DATASETS_MOUNT], below.strip("/"))
+
+
+def check_node(data: str | None, environ: Mapping[str, str]) -> None:
+    """Raises Retryable, since another node may be sound, after logging how this one booted."""
+    state = Path(environ[env.STATE_DIR])
+    if problem := _problem(data, state, environ):
+        lines = _read(state / node.BOOT_LOG).splitlines()[-_BOOT_LOG_LINES:]
+        log.error("The node's boot log:\n%s", "\n".join(lines) or "(empty)")
+        raise Retryable(f"The datasets mount at {environ[env.DATASETS_MOUNT]} {problem}.")
+
+
+def _problem(data: str | None, state: Path, environ: Mapping[str, str]) -> str | None:
+    status = _read(state / node.BOOT_STATUS).strip()
+    if status != node.BOOT_OK:
+        return f"never came up (boot status: {status or 'none'})"
+    try:
+        with os.scandir(data_folder(data, environ)) as found:
+            empty = next(found, None) is None
+    except FileNotFoundError:
+        empty = True
+    except OSError as error:
+        return f"has died ({error.strerror})"
+    # An empty bucket is fine, but `submit` saw objects under the job's data.
+    return f"shows nothing of {data}" if data and empty else None
+
+
+def _read(path: Path) -> str:
+    return path.read_text(errors="replace") if path.is_file() else ""

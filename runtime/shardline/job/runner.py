@@ -1,0 +1,185 @@
+"""One node's part in a job: check the node, prepare, run the command, save its outputs, and report."""
+
+import json
+import logging
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from pydantic import JsonValue
+
+from shardline.contract import env, node
+from shardline.errors import ShardlineError
+from shardline.job import source
+from shardline.job.command import Stop, run_command
+from shardline.job.health import check_node, data_folder
+from shardline.job.link import ChildLink, MainLink
+from shardline.job.outcome import Ending, Outcome, of_error, of_exit, verdict
+from shardline.job.outputs import OutputFolder
+from shardline.job.placement import find_placement
+from shardline.job.rendezvous import launcher_environment, rank_environment
+from shardline.job.spec import RESULT, SOURCE, SPEC, Export, JobResult, JobSpec, submission_of
+from shardline.job.workspace import REQUIREMENTS, install_command, layered_python, prepended, workspace
+from shardline.storage import open_store
+
+log = logging.getLogger(__name__)
+
+_NEEDED = (env.JOB_SPEC, env.DATASETS, env.DATASETS_MOUNT, env.MODELS, env.STATE_DIR, env.WORK_DIR)
+
+
+def run_job(environ: Mapping[str, str], stop: Stop) -> Outcome:
+    """The job's outcome on the main node; on a child, its own."""
+    if missing := [name for name in _NEEDED if not environ.get(name)]:
+        raise ShardlineError(f"{', '.join(missing)} must be set. Start jobs with `shardline submit`.")
+    with workspace(Path(environ[env.WORK_DIR])) as folder:
+        return _Node(environ, folder, stop).run()
+
+
+class _Node:
+    def __init__(self, environ: Mapping[str, str], folder: Path, stop: Stop) -> None:
+        self._environ, self._folder, self._stop = dict(environ), folder, stop
+        self._cwd = folder / "source"
+        self._placement = find_placement(environ)
+        self._rank = self._placement.rank
+        self._submission = submission_of(environ[env.JOB_SPEC])
+        self._spec = JobSpec.parse(self._submission.read(SPEC), environ[env.JOB_SPEC])
+        self._link = (ChildLink if self._rank else MainLink)(self._placement, self._submission, stop)
+        self._attempt = int(environ.get("AWS_BATCH_JOB_ATTEMPT", 1))
+        self._exported: dict[str, JsonValue] | None = None
+
+    def run(self) -> Outcome:
+        try:
+            self._link.open()
+            own = self._work()
+        except ShardlineError as error:
+            own = of_error(self._rank, error)
+        except Exception as error:  # unreported, this would pass for a lost node and be retried
+            log.exception("The job runner failed.")
+            own = Outcome(rank=self._rank, ending=Ending.FAILED, message=f"The job runner failed: {error}")
+        outcomes = self._link.finish(own)
+        return own if self._rank else self._conclude(outcomes)
+
+    def _work(self) -> Outcome:
+        spec = self._spec
+        check_node(spec.data, self._environ)
+        if (installed := self._prepare()).ending != Ending.SUCCEEDED:
+            return installed
+        outputs = OutputFolder(self._cwd / spec.output, open_store(spec.run), self._rank)
+        outputs.restore()
+
+        port = self._link.start_together(int(self._environ.get("MASTER_PORT") or _free_port()))
+        if port is None:
+            return self._stopped()
+        self._environ["MASTER_PORT"] = str(port)
+        self._environ |= rank_environment(self._environ)
+        self._environ |= launcher_environment(int(self._environ[env.NPROC]), self._environ)
+        command = [
+            part.replace("{data}", self._environ[env.DATA_DIR]).replace(
+                "{output}", self._environ[env.OUTPUT_DIR]
+            )
+            for part in spec.command
+        ]
+        log.info("Attempt %d of %s, node %d: %s", self._attempt, spec.name, self._rank, shlex.join(command))
+        with outputs.saving():
+            outcome = self._execute("The command", command)
+        outputs.save()
+        if outcome.ending in (Ending.FAILED, Ending.UNFINISHED):
+            check_node(spec.data, self._environ)  # a script takes a dead mount for an error of its own
+        return outcome
+
+    def _prepare(self) -> Outcome:
+        spec, environ = self._spec, self._environ
+        self._cwd.mkdir()
+        if spec.source_sha256:
+            data = self._submission.read(SOURCE)
+            source.extract(data, spec.source_sha256, self._submission.locate(SOURCE), self._cwd)
+        environ |= {"PYTHONUNBUFFERED": "1", **spec.environment}
+        environ |= {
+            "PATH": prepended(str(Path(sys.executable).parent), environ.get("PATH")),
+            env.RUN: spec.run,
+            env.DATA_DIR: str(data_folder(spec.data, environ)),
+            env.OUTPUT_DIR: str(self._cwd / spec.output),
+        }
+        environ.setdefault(env.NPROC, str(spec.gpus))
+        if spec.data:
+            environ[env.DATA] = spec.data
+        if env.CACHE_DIR in environ:  # the volume's size depends on the instance, so only the node knows it
+            cache = Path(environ[env.CACHE_DIR])
+            cache.mkdir(parents=True, exist_ok=True)
+            environ.setdefault(
+                env.CACHE_BYTES, str(shutil.disk_usage(cache).total * node.LOADER_SHARE // 100)
+            )
+        if not (self._cwd / REQUIREMENTS).is_file():
+            return Outcome(rank=self._rank, ending=Ending.SUCCEEDED)
+        environ |= layered_python(self._folder / "python", environ)
+        return self._execute(f"Installing {REQUIREMENTS}", install_command(self._folder / "python"))
+
+    def _execute(self, what: str, command: Sequence[str], stdout: IO[bytes] | None = None) -> Outcome:
+        if self._stop.due:
+            return self._stopped()
+        done = run_command(command, cwd=self._cwd, environ=self._environ, stop=self._stop, stdout=stdout)
+        # A script that saves on SIGTERM and exits 0 has not finished its work.
+        if done.stopped or (done.status and self._stop.signalled):
+            return self._stopped()
+        return of_exit(self._rank, what, done.status, done.stderr)
+
+    def _stopped(self) -> Outcome:
+        if self._stop.signalled:
+            return Outcome(rank=self._rank, ending=Ending.INTERRUPTED, message="The host stopped the job.")
+        return Outcome(rank=self._rank, ending=Ending.STOPPED, message="Stopped because of another node.")
+
+    def _conclude(self, outcomes: list[Outcome]) -> Outcome:
+        for outcome in sorted(outcomes, key=lambda outcome: outcome.at):
+            if outcome.rank and outcome.ending == Ending.FAILED and outcome.stderr:
+                log.error("The end of node %d's log:\n%s", outcome.rank, outcome.stderr.rstrip())
+        final = verdict(outcomes)
+        if final.ending == Ending.SUCCEEDED and self._spec.export:
+            final = self._export(self._spec.export)
+        elif final.ending != Ending.SUCCEEDED and self._placement.nodes > 1:
+            # The clock cannot always tell which of two failures caused the other, so give a second one too.
+            causes = sorted((o for o in outcomes if o.ending == final.ending), key=lambda o: o.at)[:2]
+            final = final.model_copy(
+                update={"message": " | ".join(f"Node {o.rank}: {o.message}" for o in causes)}
+            )
+        result = JobResult(
+            attempt=self._attempt,
+            outcome="failed" if final.ending == Ending.FAILED else "retry" if final.ending else "succeeded",
+            message=final.message,
+            export=self._exported,
+        )
+        try:
+            self._submission.write(RESULT, result.encode())
+        except ShardlineError as error:
+            log.warning("The result was not recorded: %s", error)
+        return final
+
+    def _export(self, export: Export) -> Outcome:
+        command = [
+            "shardline",
+            "export",
+            self._spec.run,
+            self._environ[env.MODELS],
+            f"--name={export.name}",
+            "--json",
+        ]
+        if export.max_drop is not None:
+            command.append(f"--max-drop={export.max_drop}")
+        with tempfile.TemporaryFile() as reply:
+            outcome = self._execute("The export", command, reply)
+            if outcome.ending == Ending.SUCCEEDED:
+                reply.seek(0)
+                self._exported = json.loads(reply.read().splitlines()[-1])
+                print(json.dumps(self._exported), flush=True)
+        return outcome
+
+
+def _free_port() -> int:
+    """Jobs of one node share their host's network, so no fixed port is safe."""
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])

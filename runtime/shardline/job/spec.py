@@ -1,0 +1,46 @@
+"""What `submit` leaves in the runs bucket for the nodes, and what the main node leaves in return.
+
+RUN/jobs/SUBMISSION/{spec.json, source.tar.gz, meeting.json, result.json}
+"""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from shardline.models.document import Document, Frozen
+from shardline.storage import Store, open_store
+
+SPEC = "spec.json"
+SOURCE = "source.tar.gz"
+MEETING = "meeting.json"
+RESULT = "result.json"
+
+
+class Export(Frozen):
+    name: str
+    max_drop: float | None = None
+
+
+class JobSpec(Document):
+    name: str
+    run: str
+    command: list[str]
+    gpus: int  # on each node
+    data: str | None = None
+    source_sha256: str | None = None
+    output: str = "output"  # relative to the command's working folder
+    environment: dict[str, str] = {}
+    export: Export | None = None
+
+
+class JobResult(Document):
+    """How the latest attempt ended, if its main node lived to say."""
+
+    attempt: int
+    outcome: Literal["succeeded", "failed", "retry"]
+    message: str
+    export: dict[str, JsonValue] | None = None
+
+
+def submission_of(spec_uri: str) -> Store:
+    return open_store(spec_uri.removesuffix(SPEC))
