@@ -1,3 +1,111 @@
+"""`serve` and `predict`."""
+
+import os
+from typing import Annotated, Any, Literal
+
 import typer
+from rich.table import Table
+
+from shardline.cli.output import JsonFlag, emit, progress
+from shardline.contract import env, node
 
 app = typer.Typer()
+
+Url = Annotated[str, typer.Argument(help="The server, such as http://localhost:8000.")]
+Name = Annotated[str, typer.Argument(help="The model.")]
+Version = Annotated[int | None, typer.Option(min=1, help="A version other than the promoted one.")]
+Token = Annotated[str | None, typer.Option(envvar=env.TOKEN, help="A bearer token, for JWT validation.")]
+ServerName = Annotated[
+    str | None, typer.Option(help="The name on the certificate, for HTTPS through a port forward.")
+]
+
+
+@app.command()
+def serve(
+    models: Annotated[str, typer.Argument(envvar=env.MODELS, help="Where `export` put the models.")],
+    host: Annotated[str, typer.Option(envvar=env.HOST, help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar=env.PORT, min=0, max=65535, help="For HTTP; 0 takes any free port.")
+    ] = node.HTTP_PORT,
+    grpc_port: Annotated[
+        int | None, typer.Option(envvar=env.GRPC_PORT, min=0, max=65535, show_default="the next port up")
+    ] = None,
+    grpc: Annotated[bool, typer.Option(help="Serve gRPC too.")] = True,
+    mode: Annotated[
+        Literal["throughput", "latency"],
+        typer.Option(case_sensitive=False, help="Several inferences at once, or one on all the cores."),
+    ] = "throughput",
+    batching: Annotated[
+        Literal["auto", "on", "off"],
+        typer.Option(case_sensitive=False, help="Run waiting requests together; auto tries it at load."),
+    ] = "auto",
+    max_batch: Annotated[int, typer.Option(min=1, help="Samples in one request.")] = 64,
+    max_body_mib: Annotated[int, typer.Option(min=1, max=2047, help="The size of one request.")] = 32,
+    max_pixels: Annotated[int | None, typer.Option(min=1, help="Lowers the limit on one image.")] = None,
+    max_queue: Annotated[
+        int | None, typer.Option(min=1, show_default="a batch for 2 CPUs", help="Samples held before a 503.")
+    ] = None,
+    poll_seconds: Annotated[
+        float | None,
+        typer.Option(min=0.01, show_default="5 on S3, else 1", help="Between checks for a promotion."),
+    ] = None,
+    access_log: Annotated[bool, typer.Option("--access-log", help="Log every inference request.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Serve the promoted version of every model, and follow promotions."""
+    from shardline.images import MAX_PIXELS
+    from shardline.serving import server
+    from shardline.serving.logs import log_as_json
+    from shardline.serving.options import Batching, Mode, Options
+
+    options = Options(
+        host=host or "127.0.0.1",
+        port=port,
+        grpc=grpc,
+        grpc_port=grpc_port,
+        mode=Mode(mode),
+        batching=Batching(batching),
+        max_batch=max_batch,
+        max_body_mib=max_body_mib,
+        max_pixels=min(max_pixels or MAX_PIXELS, MAX_PIXELS),
+        max_queue=max_queue,
+        poll_seconds=poll_seconds or (5 if "://" in models else 1),
+        access_log=access_log,
+    )
+    # The mount shows the fleet's location, and no other.
+    mount = os.environ.get(env.MODELS_MOUNT) if models == os.environ.get(env.MODELS, models) else None
+
+    def announce(started: dict[str, Any]) -> None:
+        emit(started, f"Serving {started['models']} at {started['url']}", as_json=as_json)
+
+    log_as_json()
+    server.serve(server.Server(models, options, mount=mount), announce)
+
+
+@app.command()
+def predict(
+    url: Url,
+    name: Name,
+    images: Annotated[list[str], typer.Argument(help="Image files, folders or s3:// locations.")],
+    top: Annotated[int, typer.Option(min=1, help="How many classes to give for each image.")] = 1,
+    version: Version = None,
+    token: Token = None,
+    server_name: ServerName = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Classify images on a server."""
+    from shardline.serving import predict as predicting
+    from shardline.serving.client import Client
+
+    client = Client(url, token=token, server_name=server_name, connections=predicting.CONNECTIONS)
+    files = predicting.find_images(images)
+    with progress("Predicting") as update:
+        result = predicting.predict(client, name, files, version=version, top=top, on_progress=update)
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Image", overflow="fold")
+    table.add_column("Label", overflow="fold")
+    table.add_column("Score", justify="right")
+    for prediction in result["predictions"]:
+        for rank, each in enumerate(prediction.get("top", [prediction])):
+            table.add_row("" if rank else prediction["image"], each["label"], f"{each['score']:.3f}")
+    emit(result, f"{name}, version {result['version']}", table, as_json=as_json)

@@ -1,0 +1,83 @@
+"""From a version's files to an engine that has replayed its reference, batching only where that pays."""
+
+import time
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+
+from shardline.models import Card, ir, replay
+from shardline.models.reference import relative_error
+from shardline.serving.engine import Engine, concatenate, count_rows, rows_of
+from shardline.serving.options import Batching, Options
+
+BATCH = 16
+_WORTHWHILE = 1.5  # times the rows per second of single inferences
+_HEAVY_SECONDS = 0.01  # past this for one row, the cost of a call is too small a share to win back
+_SAME = 1e-3
+
+
+@cache
+def _core() -> ov.Core:
+    return ov.Core()
+
+
+def build_engine(card: Card, folder: Path, options: Options) -> Engine:
+    graph = _core().read_model(folder / ir.GRAPH_FILE)
+    config = {**ir.COMPILE_OPTIONS, "PERFORMANCE_HINT": options.mode.upper()}
+    examples: list[ir.Tensors] = []
+
+    def checked(batch: int) -> Engine:
+        engine = Engine(_core().compile_model(graph, "CPU", config), card, batch)
+
+        def infer(inputs: ir.Tensors) -> ir.Tensors:
+            examples.append(inputs)
+            return engine.infer_blocking(inputs)
+
+        replay(card, folder, infer)
+        return engine
+
+    engine = checked(batch=1)
+    if options.batching != Batching.OFF and _rows_are_independent(engine, card, examples[0]):
+        if options.batching == Batching.ON or _batching_pays(engine, rows_of(examples[0], 0, 1)):
+            engine.batch = BATCH
+    return engine
+
+
+def _rows_are_independent(engine: Engine, card: Card, example: ir.Tensors) -> bool:
+    """Whether different clients' rows may share an inference without changing each other's answers."""
+    if any(spec.shape[:1] != (-1,) for spec in (*card.inputs, *card.outputs)):
+        return False
+    if card.preprocessing:
+        return True
+    count = count_rows(example)
+    if any(len(value) != count for value in example.values()):
+        return False
+    if all((value == value[0]).all() for value in example.values()):
+        return False  # equal rows would hide any mixing
+    try:
+        alone = concatenate([engine.run(rows_of(example, row, row + 1)) for row in range(count)])
+    except (RuntimeError, ValueError):
+        return False
+    return all(
+        alone[name].shape == together.shape and relative_error(alone[name], together) < _SAME
+        for name, together in engine.run(example).items()
+    )
+
+
+def _batching_pays(engine: Engine, row: ir.Tensors) -> bool:
+    single = _best_seconds(engine, row)
+    if single > _HEAVY_SECONDS:
+        return False
+    batch = {name: np.repeat(value, BATCH, axis=0) for name, value in row.items()}
+    return single * BATCH > _WORTHWHILE * _best_seconds(engine, batch)
+
+
+def _best_seconds(engine: Engine, inputs: ir.Tensors) -> float:
+    times = []
+    for _ in range(4):
+        started = time.perf_counter()
+        engine.run(inputs)
+        times.append(time.perf_counter() - started)
+    return min(times)

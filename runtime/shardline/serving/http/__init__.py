@@ -1,0 +1,1 @@
+"""The Open Inference Protocol over HTTP, and the routes for curl and SageMaker."""

@@ -1,0 +1,43 @@
+"""The ASGI app."""
+
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from shardline.serving.http.openapi import describe
+from shardline.serving.http.routes import ENDPOINTS
+from shardline.serving.refusals import Refusal, TooSlow, Unavailable
+from shardline.serving.service import Service
+
+_OPENAPI_PATH = "/openapi.json"
+
+
+def create_app(service: Service) -> Starlette:
+    async def openapi(_: Request) -> Response:
+        return JSONResponse(describe(service.release))
+
+    routes = [Route(each.path, partial(each.handler, service), methods=each.methods) for each in ENDPOINTS]
+    return Starlette(
+        routes=[*routes, Route(_OPENAPI_PATH, openapi)],
+        exception_handlers={Refusal: _refused, HTTPException: _unrouted},
+    )
+
+
+async def _refused(_: Request, error: Exception) -> Response:
+    assert isinstance(error, Refusal)
+    headers = {}
+    if isinstance(error, Unavailable):
+        headers["Retry-After"] = "1"
+    if isinstance(error, TooSlow):
+        headers["Connection"] = "close"
+    return JSONResponse({"error": str(error)}, error.status, headers)
+
+
+async def _unrouted(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    message = f"{error.detail}. The routes are described at {_OPENAPI_PATH}."
+    return JSONResponse({"error": message}, error.status_code, error.headers)

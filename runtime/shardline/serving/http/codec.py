@@ -1,0 +1,89 @@
+"""Inference requests and replies as HTTP bodies: JSON, followed by any binary tensors."""
+
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from shardline.serving.http.schemas import InferRequest, OutputParameters, Tensor
+from shardline.serving.model import Model
+from shardline.serving.refusals import BadRequest, quoted
+from shardline.serving.signature import Query, Signature, Wanted
+from shardline.serving.tensors import Array, Input, datatype_of, to_raw
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+
+
+def read_request(body: bytes, json_length: str | None, signature: Signature) -> tuple[Query, str | None]:
+    """The query and the client's id for it."""
+    end = len(body) if json_length is None else _length(json_length, len(body))
+    request = _parse(body[:end])
+    rest = memoryview(body)[end:]
+    inputs = []
+    for tensor in request.inputs:
+        content = _content(tensor, rest)
+        if isinstance(content, memoryview):
+            rest = rest[len(content) :]
+        inputs.append(Input(tensor.name, tensor.datatype, tuple(tensor.shape), content))
+    if rest:
+        raise BadRequest(f"The body has {len(rest)} bytes that no input's binary_data_size accounts for.")
+    binary = bool(request.parameters and request.parameters.binary_data_output)
+    outputs = []
+    for output in request.outputs or ():
+        asked = output.parameters or OutputParameters()
+        as_binary = binary if asked.binary_data is None else asked.binary_data
+        outputs.append(Wanted(output.name, asked.classification, as_binary))
+    return signature.accept(inputs, outputs, binary=binary), request.id
+
+
+def write_reply(
+    model: Model, request_id: str | None, results: list[tuple[Wanted, Array]]
+) -> tuple[bytes, int | None]:
+    """The body, and the length of its JSON when binary tensors follow."""
+    outputs, blobs = [], []
+    for wanted, array in results:
+        output: dict[str, Any] = {"name": wanted.name, "datatype": datatype_of(array), "shape": array.shape}
+        if wanted.binary:
+            blobs.append(to_raw(array))
+            output["parameters"] = {"binary_data_size": len(blobs[-1])}
+        else:
+            output["data"] = array.ravel().tolist()
+        outputs.append(output)
+    reply = {"model_name": model.name, "model_version": str(model.version), "outputs": outputs}
+    if request_id is not None:
+        reply["id"] = request_id
+    header = to_json(reply, inf_nan_mode="null")
+    return b"".join([header, *blobs]), len(header) if blobs else None
+
+
+def _length(text: str, limit: int) -> int:
+    if not (text.isdecimal() and len(text) < 20 and int(text) <= limit):
+        raise BadRequest(
+            f"The length of the JSON, {quoted(text)}, must be a number up to the body's {limit}."
+        )
+    return int(text)
+
+
+def _parse(header: bytes) -> InferRequest:
+    try:
+        return InferRequest.model_validate(from_json(header.removeprefix(b"\xef\xbb\xbf")))
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        field = ".".join(map(str, first["loc"])) or "the body"
+        raise BadRequest(f'Expected a request with "inputs". At {field}: {first["msg"]}.') from error
+    except ValueError as error:
+        raise BadRequest(
+            f"Expected JSON ({error}). Binary tensors need the header {JSON_LENGTH}, "
+            "and a bare image goes to the model's /classify."
+        ) from error
+
+
+def _content(tensor: Tensor, rest: memoryview) -> memoryview | list[Any]:
+    size = tensor.parameters.binary_data_size if tensor.parameters else None
+    if size is None and isinstance(tensor.data, list):
+        return tensor.data
+    if size is None or tensor.data is not None:
+        raise BadRequest(f"Input {quoted(tensor.name)} needs either a list as data, or binary_data_size.")
+    if size > len(rest):
+        raise BadRequest(f"Input {quoted(tensor.name)} claims {size} bytes, and {len(rest)} are left.")
+    return rest[:size]

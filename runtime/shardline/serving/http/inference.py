@@ -1,0 +1,90 @@
+"""The routes that run a model."""
+
+import re
+
+import numpy as np
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from shardline.models import ir
+from shardline.serving.http.body import read_body
+from shardline.serving.http.codec import JSON_LENGTH, read_request, write_reply
+from shardline.serving.refusals import BadRequest, Unavailable, quoted
+from shardline.serving.service import Service
+from shardline.serving.signature import IMAGE, Query, Wanted
+from shardline.serving.tensors import objects
+
+# SageMaker strips unknown headers, so the JSON's length travels in the content type, as it does for Triton.
+SAGEMAKER_BINARY = "application/vnd.sagemaker-triton.binary+json"
+SAGEMAKER_ATTRIBUTES = "X-Amzn-SageMaker-Custom-Attributes"
+DEFAULT_TOP = 5
+
+
+def addressed(request: Request) -> tuple[str, str]:
+    return request.path_params["name"], request.path_params.get("version", "")
+
+
+async def infer(service: Service, request: Request) -> Response:
+    """Run a model, by the Open Inference Protocol."""
+    body, length = await _infer(service, request, *addressed(request), request.headers.get(JSON_LENGTH))
+    if length is None:
+        return Response(body, media_type="application/json")
+    return Response(body, headers={JSON_LENGTH: str(length)}, media_type="application/octet-stream")
+
+
+async def classify(service: Service, request: Request) -> Response:
+    """Classify the image file that is the body."""
+    return await _classify(service, request, *addressed(request))
+
+
+async def invocations(service: Service, request: Request) -> Response:
+    """SageMaker's inference route. By content type, it acts as /infer or as /classify."""
+    name = _invoked_model(service, request)
+    kind, _, parameters = request.headers.get("content-type", "").lower().partition(";")
+    if kind.strip() not in {"application/json", SAGEMAKER_BINARY}:
+        return await _classify(service, request, name, "")
+    size = re.search(r"json-header-size=([^;\s]*)", parameters)
+    body, length = await _infer(service, request, name, "", size[1] if size else None)
+    kind = "application/json" if length is None else f"{SAGEMAKER_BINARY};json-header-size={length}"
+    return Response(body, media_type=kind)
+
+
+async def _infer(
+    service: Service, request: Request, name: str, version: str, json_length: str | None
+) -> tuple[bytes, int | None]:
+    async with service.call("http", name, version) as call:
+        body = await read_body(request, call.ticket, service.options)
+        query, request_id = read_request(body, json_length, call.model.signature)
+        del body  # the query has what it needs, and may wait a while
+        return write_reply(call.model, request_id, await call.answer(query))
+
+
+async def _classify(service: Service, request: Request, name: str, version: str) -> Response:
+    async with service.call("http", name, version) as call:
+        model = call.model
+        if not model.signature.takes_images:
+            raise BadRequest(f"{name} takes tensors, not images. Use /v2/models/{name}/infer.")
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise BadRequest("Expected the image itself as the body, as from `curl --data-binary @FILE`.")
+        count = request.query_params.get("top", str(DEFAULT_TOP))
+        if not re.fullmatch(r"[1-9][0-9]{0,8}", count):
+            raise BadRequest(f"top must be a whole number from 1, and is {quoted(count)}.")
+        image = await read_body(request, call.ticket, service.options)
+        [(_, logits)] = await call.answer(Query({IMAGE: objects([image])}, 1, [Wanted(ir.LOGITS)]))
+        scores = np.exp(logits[0].astype(np.float64) - logits.max())
+        scores /= scores.sum()
+        best = np.argsort(-scores, kind="stable")[: int(count)]
+        top = [{"label": model.card.classes[index], "score": float(scores[index])} for index in best]
+        return JSONResponse({"model": model.name, "version": model.version, **top[0], "top": top})
+
+
+def _invoked_model(service: Service, request: Request) -> str:
+    if chosen := re.search(r"(?:^|[\s,;])model=([^\s,;]+)", request.headers.get(SAGEMAKER_ATTRIBUTES, "")):
+        return chosen[1]
+    repository = service.repository
+    names = sorted({*repository.live, *repository.problems})
+    if not (repository.synced and names):
+        raise Unavailable("No model is loaded.")
+    if len(names) > 1:
+        raise BadRequest(f"Choose among {', '.join(names)} with the custom attribute model=NAME.")
+    return names[0]

@@ -1,0 +1,78 @@
+"""Every route, once. The app and its OpenAPI description are both made from this table."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import Response
+
+from shardline.contract import node
+from shardline.serving.http import inference, schemas, status
+from shardline.serving.http.codec import JSON_LENGTH
+from shardline.serving.service import Service
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    path: str
+    handler: Callable[[Service, Request], Awaitable[Response]]
+    replies: tuple[type[BaseModel], ...] = ()
+    takes: tuple[str, ...] = ()  # content types
+    parameters: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def methods(self) -> list[str]:
+        if self.handler is status.ping:
+            return ["GET", "POST"]  # SageMaker's guide asks for each in a different place
+        return ["POST" if self.takes else "GET"]
+
+
+_TOP = {
+    "name": "top",
+    "in": "query",
+    "schema": {"type": "integer", "minimum": 1, "default": inference.DEFAULT_TOP},
+}
+_LENGTH = {
+    "name": JSON_LENGTH,
+    "in": "header",
+    "description": "Bytes of JSON at the start of the body, when binary tensors follow it.",
+    "schema": {"type": "integer"},
+}
+_ATTRIBUTES = {
+    "name": inference.SAGEMAKER_ATTRIBUTES,
+    "in": "header",
+    "description": "model=NAME, when there are several.",
+    "schema": {"type": "string"},
+}
+
+
+def _of_model(path: str) -> tuple[Endpoint, ...]:
+    tensors = ("application/json", "application/octet-stream")
+    return (
+        Endpoint(f"{path}/infer", inference.infer, (schemas.InferReply,), tensors, (_LENGTH,)),
+        Endpoint(f"{path}/classify", inference.classify, (schemas.Classification,), ("image/*",), (_TOP,)),
+        Endpoint(f"{path}/ready", status.model_ready, (schemas.Ready,)),
+        Endpoint(path, status.model_metadata, (schemas.ModelMetadata,)),
+    )
+
+
+ENDPOINTS = (
+    *_of_model("/v2/models/{name}"),
+    *_of_model("/v2/models/{name}/versions/{version}"),
+    Endpoint("/v2", status.server_metadata, (schemas.ServerMetadata,)),
+    Endpoint("/v2/models", status.models, (schemas.ModelList,)),
+    Endpoint(node.LIVE_PATH, status.live, (schemas.Live,)),
+    Endpoint(node.READY_PATH, status.ready, (schemas.Ready,)),
+    Endpoint(node.HEALTH_PATH, status.health, (schemas.Ready,)),
+    Endpoint("/metrics", status.metrics),
+    Endpoint("/ping", status.ping),
+    Endpoint(
+        "/invocations",
+        inference.invocations,
+        (schemas.Classification, schemas.InferReply),
+        ("image/*", "application/json", inference.SAGEMAKER_BINARY),
+        (_ATTRIBUTES,),
+    ),
+)

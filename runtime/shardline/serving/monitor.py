@@ -1,0 +1,62 @@
+"""The server's metrics, for Prometheus and for the CloudWatch dashboard."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from shardline.contract.metrics import INFERENCE_ERRORS, INFERENCE_LATENCY
+from shardline.models import Cpu
+from shardline.serving.admission import Admission
+from shardline.serving.model import Model
+from shardline.serving.repository import Repository
+from shardline.telemetry import Metrics
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class Monitor(Collector):
+    def __init__(self, repository: Repository, admission: Admission, cpu: Cpu, cloudwatch: Metrics) -> None:
+        self._repository = repository
+        self._admission = admission
+        self._cpu = cpu
+        self._cloudwatch = cloudwatch
+        self.registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "shardline_requests",
+            "Inference requests, by HTTP status or its gRPC equivalent.",
+            ["model", "version", "protocol", "status"],
+            registry=registry,
+        )
+        self._samples = Counter("shardline_samples", "Samples answered.", ["model"], registry=registry)
+        self._seconds = Histogram(
+            "shardline_request_seconds", "Time to answer.", ["model"], buckets=_BUCKETS, registry=registry
+        )
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def record(self, model: Model | None, protocol: str, status: int, samples: int, seconds: float) -> None:
+        # Only a loaded model gives labels: clients' names would make series without end.
+        name, version = (model.name, model.version) if model else ("", "")
+        self._requests.labels(name, version, protocol, status).inc()
+        self._cloudwatch.record(INFERENCE_ERRORS, status >= 500)
+        if status == 200:
+            self._samples.labels(name).inc(samples)
+            self._seconds.labels(name).observe(seconds)
+            self._cloudwatch.record(INFERENCE_LATENCY, seconds * 1000)
+
+    def collect(self) -> Iterator[Metric]:
+        repository = self._repository
+        yield GaugeMetricFamily("shardline_queue_samples", "Samples in hand.", self._admission.samples)
+        yield GaugeMetricFamily("shardline_queue_bytes", "Bytes of requests in hand.", self._admission.bytes)
+        yield GaugeMetricFamily("shardline_cpu_vnni", "1 if the CPU has VNNI.", self._cpu.vnni)
+        yield GaugeMetricFamily("shardline_cpu_amx", "1 if the CPU has AMX.", self._cpu.amx)
+        yield GaugeMetricFamily(
+            "shardline_models_behind", "Models not on their promoted version.", len(repository.problems)
+        )
+        yield CounterMetricFamily("shardline_failed_loads", "Failed loads.", repository.source.failed_loads)
+        versions = GaugeMetricFamily("shardline_model_version", "The live version.", labels=["model"])
+        for model in repository.live.values():
+            versions.add_metric([model.name], model.version)
+        yield versions

@@ -1,0 +1,54 @@
+"""Where a server listens, how it is tuned, and its limits."""
+
+import os
+from dataclasses import dataclass
+from enum import StrEnum
+
+from shardline.contract import node
+from shardline.images import MAX_PIXELS
+
+MIB = 1024 * 1024
+
+
+class Mode(StrEnum):
+    THROUGHPUT = "throughput"  # several inferences at once, each on a share of the cores
+    LATENCY = "latency"  # one at a time, on all of them
+
+
+class Batching(StrEnum):
+    AUTO = "auto"  # where a trial at load shows a gain
+    ON = "on"
+    OFF = "off"
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    host: str = "127.0.0.1"
+    port: int = node.HTTP_PORT  # 0: any free port
+    grpc: bool = True
+    grpc_port: int | None = None  # None: the next port up, if it is free
+    mode: Mode = Mode.THROUGHPUT
+    batching: Batching = Batching.AUTO
+    max_batch: int = 64
+    max_body_mib: int = 32
+    max_pixels: int = MAX_PIXELS
+    max_queue: int | None = None  # samples
+    poll_seconds: float = 5
+    upload_seconds: float = 60
+    access_log: bool = False
+
+    @property
+    def max_body_bytes(self) -> int:
+        return self.max_body_mib * MIB
+
+    @property
+    def queue_samples(self) -> int:
+        return self.max_queue or self.max_batch * max(2, cpu_count() // 2)
+
+    @property
+    def queue_bytes(self) -> int:
+        return self.max_body_bytes * max(8, cpu_count())

@@ -1,0 +1,73 @@
+"""Classifies image files on a server."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from shardline.errors import NotFound, ShardlineError
+from shardline.images import IMAGE_EXTENSIONS
+from shardline.serving.client import Client
+from shardline.storage import Store, open_store
+
+CONNECTIONS = 4
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    name: str  # as the user gave it, or that and the path below it
+    store: Store
+    key: str
+
+    def read(self) -> bytes:
+        return self.store.read(self.key)
+
+
+def find_images(locations: Sequence[str]) -> list[ImageFile]:
+    """Files, and the images at any depth of folders and S3 prefixes."""
+    found = []
+    for location in locations:
+        store = open_store(location)
+        folder, _, file = store.uri.rpartition("/")
+        if folder != "s3:/" and file and (parent := open_store(folder or "/")).exists(file):
+            found.append(ImageFile(location, parent, file))
+        elif keys := [entry.key for entry in store.entries() if _is_image(PurePosixPath(entry.key))]:
+            found += [ImageFile(f"{location.rstrip('/')}/{key}", store, key) for key in keys]
+        else:
+            raise NotFound(f"{location} is not a file, or a folder with images in it.")
+    return found
+
+
+def predict(
+    client: Client,
+    name: str,
+    images: Sequence[ImageFile],
+    *,
+    version: int | None = None,
+    top: int = 1,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> dict[str, Any]:
+    """One version answers for all the images, even if another is promoted meanwhile."""
+    version = client.metadata(name, version)["properties"]["version"]
+
+    def classify(image: ImageFile) -> dict[str, Any]:
+        data = image.read()
+        try:
+            reply = client.classify(name, version, data, top)
+        except ShardlineError as error:
+            raise ShardlineError(f"{image.name}: {error}") from error
+        more = {"top": reply["top"]} if top > 1 else {}
+        return {"image": image.name, "label": reply["label"], "score": reply["score"], **more}
+
+    predictions = []
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        for prediction in pool.map(classify, images):
+            predictions.append(prediction)
+            on_progress(len(predictions), len(images))
+    return {"model": name, "version": version, "predictions": predictions}
+
+
+def _is_image(path: PurePosixPath) -> bool:
+    hidden = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
+    return not hidden and path.suffix.lower().lstrip(".") in IMAGE_EXTENSIONS

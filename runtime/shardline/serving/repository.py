@@ -1,0 +1,158 @@
+"""Which version of each model serves. A version is replaced only by one that has loaded."""
+
+import asyncio
+import logging
+import re
+import threading
+from collections import OrderedDict
+from concurrent.futures import Future
+from typing import NoReturn
+
+from shardline.errors import AccessError, NotFound, Retryable, ShardlineError
+from shardline.models import list_models, read_pointer
+from shardline.models.versions import model_store
+from shardline.serving.model import Model
+from shardline.serving.refusals import Unavailable, UnknownModel, quoted
+from shardline.serving.source import Source, in_background
+
+log = logging.getLogger(__name__)
+
+SPARE_VERSIONS = 2  # kept loaded beside the promoted ones, for a rollback or a client that names its version
+_FALLBACKS = 3
+_LOADS_AT_ONCE = 4
+
+
+class Repository:
+    """`sync` runs on one thread and `get` on the event loop. The public dicts are replaced, never changed."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.live: dict[str, Model] = {}
+        self.problems: dict[str, str] = {}  # why a model's promoted version is not the live one
+        self.synced = False
+        self._spare: OrderedDict[tuple[str, int], Model] = OrderedDict()
+        self._loading: dict[tuple[str, int], Future[Model]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def ready(self) -> bool:
+        return self.synced and all(name in self.live for name in self.problems)
+
+    @property
+    def useful(self) -> bool:
+        """Unlike `ready`, it stays true when one model is broken and others serve."""
+        return self.synced and (bool(self.live) or not self.problems)
+
+    def sync(self) -> None:
+        """A model that has vanished goes on serving, since a failed mount looks just the same."""
+        problems = {}
+        for name in list_models(self.source.store):
+            try:
+                self._follow(name)
+            except ShardlineError as error:
+                problems[name] = str(error)
+                if self.problems.get(name) != problems[name]:
+                    serving = self.live[name].version if name in self.live else None
+                    log.error("%s", error, extra={"fields": {"model": name, "serving": serving}})
+        if not (self.synced or self.live or problems):
+            log.warning("No model is promoted in %s yet.", self.source.store.uri)
+        self.problems, self.synced = problems, True
+
+    def versions(self, name: str) -> list[int]:
+        with self._lock:
+            found = {version for other, version in self._spare if other == name}
+            return sorted(found | {self.live[name].version} if name in self.live else found)
+
+    async def get(self, name: str, version: str = "") -> Model:
+        """The live version, or a named one, which is loaded if need be."""
+        if not version:
+            return self.live.get(name) or self._refuse(name)
+        if not re.fullmatch(r"[0-9]{1,9}", version):
+            raise UnknownModel(f"Versions are whole numbers, and {quoted(version)} is not.")
+        key = name, int(version)
+        if model := self._loaded(*key):
+            return model
+        try:
+            model_store(self.source.store, name[:80])
+        except ShardlineError as error:
+            raise UnknownModel(str(error)) from error
+        with self._lock:
+            if key not in self._loading:
+                if len(self._loading) >= _LOADS_AT_ONCE:
+                    raise Unavailable("Other versions are being loaded. Try again in a moment.")
+                self._loading[key] = in_background(lambda: self._load_spare(*key))
+            loading = self._loading[key]
+        try:
+            return await asyncio.wrap_future(loading)
+        except NotFound as error:
+            raise UnknownModel(str(error)) from error
+        except ShardlineError as error:
+            raise Unavailable(str(error)) from error
+
+    def _refuse(self, name: str) -> NoReturn:
+        if not self.synced:
+            raise Unavailable("The server is still loading its models.")
+        if problem := self.problems.get(name):
+            raise Unavailable(problem)
+        hint = (
+            f"It serves: {', '.join(self.live)}."
+            if self.live
+            else "Run `shardline promote`, and allow a few seconds."
+        )
+        raise UnknownModel(f"No model {quoted(name)} is promoted on this server. {hint}")
+
+    def _follow(self, name: str) -> None:
+        if (pointer := read_pointer(self.source.store, name)) is None:
+            return
+        try:
+            self._serve(name, pointer.version)
+        except (Retryable, AccessError):
+            raise
+        except ShardlineError:
+            if name not in self.live:
+                self._fall_back(name, pointer.history)
+            raise
+
+    def _fall_back(self, name: str, history: tuple[int, ...]) -> None:
+        """A new instance joins the rest of its fleet on the last promoted version that loads."""
+        for version in reversed(history[-_FALLBACKS:]):
+            try:
+                return self._serve(name, version)
+            except ShardlineError:
+                continue
+        return None
+
+    def _serve(self, name: str, version: int) -> None:
+        old = self.live.get(name)
+        if old and old.version == version:
+            return
+        model = self._loaded(name, version) or self.source.load(name, version)
+        with self._lock:
+            self.live = {**self.live, name: model}
+            self._spare.pop((name, version), None)
+        if old:
+            self._keep(old)
+        log.info("Serving a model", extra={"fields": {"model": name, "version": version}})
+
+    def _loaded(self, name: str, version: int) -> Model | None:
+        with self._lock:
+            if (live := self.live.get(name)) and live.version == version:
+                return live
+            if (name, version) in self._spare:
+                self._spare.move_to_end((name, version))
+            return self._spare.get((name, version))
+
+    def _load_spare(self, name: str, version: int) -> Model:
+        try:
+            model = self.source.load(name, version)
+            self._keep(model)
+            return model
+        finally:
+            with self._lock:
+                del self._loading[name, version]
+
+    def _keep(self, model: Model) -> None:
+        with self._lock:
+            self._spare[model.name, model.version] = model
+            while len(self._spare) > SPARE_VERSIONS:
+                self._spare.popitem(last=False)

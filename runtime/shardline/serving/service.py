@@ -1,0 +1,122 @@
+"""What the HTTP and gRPC front ends share: health, metadata, and the course of one inference."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from importlib.metadata import version as installed_version
+from typing import Any
+
+from shardline.models import this_cpu
+from shardline.serving.admission import Admission, Ticket
+from shardline.serving.model import Model
+from shardline.serving.monitor import Monitor
+from shardline.serving.options import Options
+from shardline.serving.refusals import Refusal, Unavailable
+from shardline.serving.repository import Repository
+from shardline.serving.signature import Query, Wanted
+from shardline.serving.tensors import Array
+from shardline.telemetry import Metrics
+
+log = logging.getLogger(__name__)
+
+_CLIENT_LEFT = 499
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    model: Model
+    ticket: Ticket
+
+    async def answer(self, query: Query) -> list[tuple[Wanted, Array]]:
+        self.ticket.add_samples(query.samples)
+        return await self.model.answer(query)
+
+
+class Service:
+    def __init__(self, repository: Repository, options: Options, cloudwatch: Metrics) -> None:
+        self.repository = repository
+        self.options = options
+        self.release = installed_version("shardline")
+        self.draining = False
+        cpu = this_cpu()
+        self.cpu = {"cpu": cpu.name, "vnni": cpu.vnni, "amx": cpu.amx}
+        self.admission = Admission(options.queue_samples, options.queue_bytes)
+        self.monitor = Monitor(repository, self.admission, cpu, cloudwatch)
+
+    @property
+    def ready(self) -> bool:
+        return self.repository.ready and not self.draining
+
+    @property
+    def healthy(self) -> bool:
+        return self.repository.useful and not self.draining
+
+    def describe(self) -> dict[str, Any]:
+        limits = {
+            "max_batch": self.options.max_batch,
+            "max_body_bytes": self.options.max_body_bytes,
+            "max_pixels": self.options.max_pixels,
+            "max_queue": self.options.queue_samples,
+        }
+        return {
+            "name": "shardline",
+            "version": self.release,
+            "extensions": ["binary_tensor_data", "classification"],
+            "properties": self.cpu | limits,
+        }
+
+    async def describe_model(self, name: str, version: str) -> dict[str, Any]:
+        model = await self.repository.get(name, version)
+        preprocessing = model.card.preprocessing
+        properties = {"version": model.version, **model.properties, **self.cpu}
+        if preprocessing:
+            properties["preprocessing"] = preprocessing.model_dump(mode="json")
+        if problem := self.repository.problems.get(name):
+            properties["problem"] = problem
+        return {
+            "name": model.name,
+            "versions": [str(number) for number in self.repository.versions(name)],
+            "platform": "openvino",
+            "inputs": [spec.model_dump() for spec in model.signature.inputs],
+            "outputs": [spec.model_dump() for spec in model.signature.outputs],
+            "properties": properties,
+        }
+
+    @asynccontextmanager
+    async def call(self, protocol: str, name: str, version: str, size: int = 0) -> AsyncIterator[Call]:
+        """Hold a place in the queue and record the outcome. Only a Refusal gets out."""
+        started = time.perf_counter()
+        model, status, reason = None, 200, None
+        with self.admission.ticket() as ticket:
+            try:
+                ticket.add_bytes(size)
+                model = await self.repository.get(name, version)
+                self.admission.check()
+                yield Call(model, ticket)
+            except Refusal as refusal:
+                status = refusal.status.value
+                reason = None if isinstance(refusal, Unavailable) else str(refusal)  # overload would flood
+                raise
+            except asyncio.CancelledError:
+                status = _CLIENT_LEFT
+                raise
+            except Exception as error:
+                status = 500
+                log.exception("An inference failed")
+                raise Refusal("The server failed. Its log has the cause.") from error
+            finally:
+                seconds = time.perf_counter() - started
+                self.monitor.record(model, protocol, status, ticket.samples, seconds)
+                if reason or self.options.access_log:
+                    fields = {
+                        "model": model and model.name,
+                        "version": model and model.version,
+                        "protocol": protocol,
+                        "status": status,
+                        "samples": ticket.samples,
+                        "ms": round(seconds * 1000, 2),
+                    }
+                    log.info("%s", reason or "Request", extra={"fields": fields})

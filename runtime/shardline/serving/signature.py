@@ -1,0 +1,117 @@
+"""What a model takes and gives over the protocol, and the check of a request against that."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shardline.models import Card, TensorSpec, ir
+from shardline.serving.refusals import BadRequest, quoted
+from shardline.serving.tensors import BYTES, Array, Input, objects
+
+IMAGE = "image"
+LABEL = "label"
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    name: str
+    classification: int = 0  # the top classes as text, in place of the tensor
+    binary: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """A request that fits its model."""
+
+    inputs: dict[str, Array]
+    samples: int
+    outputs: Sequence[Wanted]
+
+
+class Signature:
+    def __init__(self, card: Card, max_batch: int) -> None:
+        self._card = card
+        self._max_batch = max_batch
+        self.takes_images = card.preprocessing is not None
+        self.inputs = card.inputs
+        self.outputs = card.outputs
+        if self.takes_images:
+            self.inputs = (TensorSpec(name=IMAGE, datatype=BYTES, shape=(-1,)), *card.inputs)
+            self.outputs = (*card.outputs, TensorSpec(name=LABEL, datatype=BYTES, shape=(-1,)))
+
+    def accept(self, inputs: Sequence[Input], outputs: Sequence[Wanted], *, binary: bool = False) -> Query:
+        """With no `outputs`, all are given, in binary if `binary`."""
+        specs = {spec.name: spec for spec in self.inputs}
+        names = sorted(tensor.name for tensor in inputs)
+        if names not in ([[name] for name in specs] if self.takes_images else [sorted(specs)]):
+            expected = (" or " if self.takes_images else " and ").join(map(_describe, self.inputs))
+            raise BadRequest(f"{self._card.name} takes {expected}, and got {quoted(', '.join(names))}.")
+        samples = max(self._count(tensor, specs[tensor.name]) for tensor in inputs)
+        self._check_outputs(outputs)
+        arrays = {tensor.name: tensor.array() for tensor in inputs}
+        if self.takes_images and IMAGE in arrays:
+            arrays[IMAGE] = objects([_file(item, row) for row, item in enumerate(arrays[IMAGE].flat)])
+        return Query(arrays, samples, outputs or [Wanted(spec.name, binary=binary) for spec in self.outputs])
+
+    def present(self, wanted: Wanted, results: ir.Tensors) -> Array:
+        if self.takes_images and wanted.name == LABEL:
+            return objects([self._card.classes[index] for index in results[ir.LOGITS].argmax(1)])
+        values = results[wanted.name]
+        return self._classify(values, wanted.classification) if wanted.classification else values
+
+    def _count(self, tensor: Input, spec: TensorSpec) -> int:
+        shape = tensor.shape
+        if spec.datatype == BYTES and shape[1:] == (1,):
+            shape = shape[:1]  # Triton's users are used to batch x 1
+        fits = len(shape) == len(spec.shape) and all(
+            size > 0 and allowed in (-1, size) for size, allowed in zip(shape, spec.shape, strict=True)
+        )
+        if tensor.datatype != spec.datatype or not fits:
+            raise BadRequest(
+                f"{self._card.name} takes {_describe(spec)}, where -1 is any size from 1, "
+                f"and got {quoted(f'{tensor.datatype} {list(tensor.shape)}')}."
+            )
+        samples = shape[0] if spec.shape[:1] == (-1,) else 1
+        if samples > self._max_batch:
+            raise BadRequest(f"The batch has {samples} samples, and the limit is {self._max_batch}.")
+        return samples
+
+    def _check_outputs(self, outputs: Sequence[Wanted]) -> None:
+        left = {spec.name: spec for spec in self.outputs}
+        for wanted in outputs:
+            if (spec := left.pop(wanted.name, None)) is None:
+                known = ", ".join(spec.name for spec in self.outputs)
+                raise BadRequest(
+                    f"{self._card.name} gives {known}, each once, and cannot add {quoted(wanted.name)}."
+                )
+            if wanted.classification < 0:
+                raise BadRequest(f"The classification count of {spec.name} cannot be negative.")
+            if wanted.classification and (spec.datatype == BYTES or not spec.shape):
+                raise BadRequest(f"Classification needs a row of scores, and {_describe(spec)} is not one.")
+
+    def _classify(self, values: Array, count: int) -> Array:
+        """The classification extension: "value:index:label" for the highest values of each sample."""
+        rows = values.reshape(len(values) if values.ndim > 1 else 1, -1)
+        best = np.argsort(-rows.astype(np.float64), axis=1, kind="stable")[:, :count]
+        classes = self._card.classes if len(self._card.classes) == rows.shape[1] else None
+        texts = [
+            f"{row[index]:f}:{index}" + (f":{classes[index]}" if classes else "")
+            for row, indices in zip(rows, best, strict=True)
+            for index in indices
+        ]
+        return objects(texts).reshape(best.shape if values.ndim > 1 else -1)
+
+
+def _describe(spec: TensorSpec) -> str:
+    return f"{spec.name} ({spec.datatype} {list(spec.shape)})"
+
+
+def _file(item: bytes | str, row: int) -> bytes:
+    if isinstance(item, bytes):
+        return item
+    try:
+        return base64.b64decode("".join(item.split()), validate=True)  # `base64` wraps its lines
+    except ValueError as error:
+        raise BadRequest(f"In JSON, an image must be in base64, and image {row} is not.") from error
