@@ -1,10 +1,64 @@
-"""Whole images."""
+"""Decoding all of an image, or one square of it. Both give the same colours and orientation."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
 
 from shardline.images.formats import MAX_PIXELS, Pixels, opened
-from shardline.images.viewing import as_viewed
+from shardline.images.jpeg import Jpeg, read_header
+from shardline.images.resampling import Box, Interpolation, resample
+from shardline.images.viewing import ORIENTATIONS, as_viewed, upright
 
 
 def decode(data: bytes, *, max_pixels: int = MAX_PIXELS) -> Pixels:
     """The image as a viewer shows it: upright, sRGB, 8 bits deep, with white behind any transparency."""
+    if (jpeg := read_header(data, max_pixels)) and (pixels := jpeg.decode()) is not None:
+        return _finished(jpeg, pixels)
+    return _with_pillow(data, max_pixels)
+
+
+def decode_square(
+    data: bytes,
+    choose: Callable[[int, int], Box],
+    size: int,
+    interpolation: Interpolation,
+    *,
+    max_pixels: int = MAX_PIXELS,
+    rough: bool = False,
+) -> Pixels:
+    """The box that `choose` gives for the upright width and height, resized to size x size."""
+    if jpeg := read_header(data, max_pixels):
+        box = _stored_box(jpeg, choose)
+        step = min(box.width, box.height) / size
+        factor = jpeg.reduction(step)
+        reduced = box.reduced(factor, factor)
+        rows = (math.ceil(reduced.top + reduced.height) + reduced.margin(size)) * factor
+        pixels = jpeg.decode(factor, rows, rough=rough and step >= 1)  # enlarging would show the difference
+        if pixels is not None:
+            return _finished(jpeg, resample(pixels, reduced, size, interpolation))
+    pixels = _with_pillow(data, max_pixels)
+    return resample(pixels, choose(pixels.shape[1], pixels.shape[0]), size, interpolation)
+
+
+def _with_pillow(data: bytes, max_pixels: int) -> Pixels:
     with opened(data, max_pixels) as image:
         return as_viewed(image)
+
+
+def _stored_box(jpeg: Jpeg, choose: Callable[[int, int], Box]) -> Box:
+    swap, reverse_rows, reverse_columns = ORIENTATIONS[jpeg.orientation]
+    across, down = (jpeg.height, jpeg.width) if swap else (jpeg.width, jpeg.height)
+    left, top, width, height = choose(across, down)
+    if reverse_columns:
+        left = max(0, across - left - width)
+    if reverse_rows:
+        top = max(0, down - top - height)
+    return Box(top, left, height, width) if swap else Box(left, top, width, height)
+
+
+def _finished(jpeg: Jpeg, pixels: Pixels) -> Pixels:
+    if jpeg.to_srgb:
+        pixels = np.array(jpeg.to_srgb.apply(Image.fromarray(pixels)))
+    return pixels if jpeg.orientation == 1 else upright(pixels, jpeg.orientation)

@@ -2,17 +2,19 @@
 
 import math
 import random
-from typing import Annotated, Literal, Self
+from functools import partial
+from typing import Annotated, Self
 
+import cv2
 import numpy as np
-from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-from shardline.images.decoding import decode
+from shardline.images.decoding import decode_square
 from shardline.images.formats import MAX_PIXELS, Pixels
+from shardline.images.resampling import Box, Interpolation
 
 _Share = Annotated[float, Field(gt=0, le=1)]
-_Side = Annotated[int, Field(gt=0, le=8192)]
+_Side = Annotated[int, Field(gt=0, le=4096)]
 
 
 class Preprocessing(BaseModel):
@@ -22,9 +24,13 @@ class Preprocessing(BaseModel):
 
     size: _Side = 224
     crop_fraction: _Share = 0.875  # of the shorter side
-    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    interpolation: Interpolation = "bilinear"
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
+
+    def box(self, width: int, height: int) -> Box:
+        side = min(width, height) * self.crop_fraction
+        return Box((width - side) / 2, (height - side) / 2, side, side)
 
 
 class RandomCrop(BaseModel):
@@ -43,37 +49,32 @@ class RandomCrop(BaseModel):
             raise ValueError("scale and ratio are each (smallest, largest)")
         return self
 
-    def box(self, width: int, height: int, rng: random.Random) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom."""
+    def box(self, width: int, height: int, rng: random.Random) -> Box:
         for _ in range(10):
             area = width * height * rng.uniform(*self.scale)
             ratio = math.exp(rng.uniform(math.log(self.ratio[0]), math.log(self.ratio[1])))
             w, h = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
             if 0 < w <= width and 0 < h <= height:
                 left, top = int(rng.random() * (width - w + 1)), int(rng.random() * (height - h + 1))
-                return left, top, left + w, top + h
+                return Box(left, top, w, h)
         w = max(1, min(width, round(height * self.ratio[1])))
         h = max(1, min(height, round(width / self.ratio[0])))
-        left, top = (width - w) // 2, (height - h) // 2
-        return left, top, left + w, top + h
+        return Box((width - w) // 2, (height - h) // 2, w, h)
 
 
 def prepare(data: bytes, preprocessing: Preprocessing, *, max_pixels: int = MAX_PIXELS) -> Pixels:
     """The size x size x 3 centre crop. Evaluation, calibration and serving all call this and nothing else."""
-    image = Image.fromarray(decode(data, max_pixels=max_pixels))
-    side = min(image.size) * preprocessing.crop_fraction
-    left, top = (image.width - side) / 2, (image.height - side) / 2
-    how = Image.Resampling[preprocessing.interpolation.upper()]
-    return np.array(image.resize((preprocessing.size,) * 2, how, (left, top, left + side, top + side)))
+    size, interpolation = preprocessing.size, preprocessing.interpolation
+    return decode_square(data, preprocessing.box, size, interpolation, max_pixels=max_pixels)
 
 
 def random_crop(data: bytes, crop: RandomCrop, seed: int, *, out: Pixels | None = None) -> Pixels:
-    """A size x size x 3 training view, fixed by `seed`. `out`, if given, is C-contiguous and is filled."""
+    """A size x size x 3 training view, fixed by `seed`. `out`, if given, is filled and returned."""
     rng = random.Random(seed)
-    image = Image.fromarray(decode(data))
-    pixels = np.array(image.resize((crop.size,) * 2, Image.Resampling.BILINEAR, crop.box(*image.size, rng)))
-    if crop.flip and rng.random() < 0.5:
-        pixels = pixels[:, ::-1].copy()
+    flip = rng.random() < 0.5 and crop.flip
+    pixels = decode_square(data, partial(crop.box, rng=rng), crop.size, "bilinear", rough=True)
+    if flip:
+        pixels = np.asarray(cv2.flip(pixels, 1), np.uint8)
     if out is None:
         return pixels
     out[:] = pixels

@@ -1,11 +1,35 @@
 """What `pack` does to an image: prove that it decodes and, on request, store it smaller."""
 
+import io
+
+from PIL import Image
+
 from shardline.images.decoding import decode
+from shardline.images.formats import MAX_PIXELS, opened
+from shardline.images.jpeg import read_header
+
+JPEG_QUALITY = 92
 
 
 def validate(data: bytes) -> None:
-    decode(data)
+    """Raise InvalidImage unless all of the image decodes. At 1/8 scale a JPEG is still read to its end."""
+    jpeg = read_header(data, MAX_PIXELS)
+    if not jpeg or jpeg.decode(jpeg.reduction(8)) is None:
+        decode(data)
 
 
 def shrink(data: bytes, side: int) -> tuple[str, bytes] | None:
-    return None
+    """The extension and bytes of the viewed image, with `side` as its shorter side, if that is smaller."""
+    with opened(data) as original:
+        if min(original.size) <= side:
+            return None
+        was_jpeg = original.format in {"JPEG", "MPO"}
+    image, file = Image.fromarray(decode(data)), io.BytesIO()
+    scale = side / min(image.size)
+    size = round(image.width * scale), round(image.height * scale)
+    image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
+    if was_jpeg:
+        image.save(file, "JPEG", quality=JPEG_QUALITY)
+    else:  # drawings and scans would suffer from JPEG's artefacts
+        image.save(file, "PNG")
+    return "jpg" if was_jpeg else "png", file.getvalue()

@@ -20,7 +20,8 @@ def attach_sidecars(listing: Listing) -> None:
             GROUP BY image.stem HAVING count(*) = 1
         )
         WHERE outcome IS NULL AND NOT is_image AND extension != '' AND name = (
-            SELECT min(name) FROM files AS twin WHERE twin.stem = files.stem AND twin.extension = files.extension
+            SELECT min(name) FROM files AS twin
+            WHERE twin.stem = files.stem AND twin.extension = files.extension
         )
         """
     )

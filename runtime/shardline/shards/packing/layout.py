@@ -44,9 +44,8 @@ def hold_out(listing: Listing, fraction: float) -> None:
     places = (
         f"SELECT name, class, row_number() OVER (PARTITION BY class ORDER BY rank, name) AS place {train}"
     )
-    listing.db.execute(
-        f"UPDATE files SET split = 'val' WHERE name IN (SELECT name FROM ({places}) WHERE place <= quota(class))"
-    )
+    chosen = f"SELECT name FROM ({places}) WHERE place <= quota(class)"
+    listing.db.execute(f"UPDATE files SET split = 'val' WHERE name IN ({chosen})")
     # The lowest ranks have gone, and more of them from some classes: the rest needs a fresh shuffle.
     listing.db.execute("UPDATE files SET rank = rank & 0xFFFFFFFF")
 

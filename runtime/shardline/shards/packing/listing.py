@@ -117,7 +117,8 @@ class Listing:
     def _leave_out(self, outcome: str, reason: str, condition: str, values: tuple[object, ...]) -> None:
         chosen = f"SELECT name FROM samples WHERE {condition}"
         self.db.execute(
-            f"UPDATE files SET outcome = ?, reason = 'It belongs to ' || owner || '.' WHERE owner IN ({chosen})",
+            f"UPDATE files SET outcome = ?, reason = 'It belongs to ' || owner || '.' "
+            f"WHERE owner IN ({chosen})",
             (outcome, *values),
         )
         self.db.execute(

@@ -131,7 +131,7 @@ def _check_apart(source: Store, dataset: Store) -> None:
     written = tuple(real(dataset.child(folder)) for folder in (TARS, INDEXES, JOURNAL))
     if real(dataset).startswith(real(source)) or real(source).startswith(written):
         raise ShardlineError(
-            f"The dataset {dataset.uri} would be written inside the source {source.uri}. Choose another place."
+            f"The dataset {dataset.uri} would be written inside the source {source.uri}. Put it elsewhere."
         )
 
 
