@@ -35,9 +35,12 @@ _THREADS = 8
 class Listing(Document):
     """Scripts find their newest checkpoint by its time, or through a link."""
 
-    files: dict[str, tuple[int, int]] = {}  # mode, and time of modification in nanoseconds
-    folders: list[str] = []
-    links: dict[str, str] = {}
+    files: dict[str, tuple[int, int]]  # mode, and time of modification in nanoseconds
+    folders: list[str]
+    links: dict[str, str]
+
+
+_NOTHING = Listing(files={}, folders=[], links={})
 
 
 class OutputFolder:
@@ -45,7 +48,7 @@ class OutputFolder:
         self._folder, self._run = folder, run
         self._layers = ["output", f"output-node-{rank}"] if rank else ["output"]
         self._store = run.child(self._layers[-1])
-        self._listing = Listing()
+        self._listing = _NOTHING
         self._stored: set[str] = set()
         self._clean: dict[str, tuple[int, int, int]] = {}
         self._busy: dict[str, tuple[int, str]] = {}  # size and hash, when last seen being written
@@ -104,7 +107,7 @@ class OutputFolder:
         try:
             listing = Listing.parse(self._run.read(f"{layer}.json"), self._run.locate(f"{layer}.json"))
         except NotFound:
-            listing = Listing()
+            listing = _NOTHING
 
         def fetch(key: str) -> None:
             path = self._inside(key)

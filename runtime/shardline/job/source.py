@@ -31,8 +31,8 @@ def source_files(folder: Path, *, output: str, exclude: Sequence[str] = ()) -> l
         if total > MAX_BYTES or len(sizes) > MAX_FILES:
             culprit = max(sizes, key=sizes.__getitem__) if total > MAX_BYTES else name
             raise ShardlineError(
-                f"--source {folder} holds over {MAX_BYTES >> 20} MiB or {MAX_FILES} files, such as {culprit}. "
-                "Put data in the datasets bucket, or leave it out with --exclude."
+                f"--source {folder} holds over {MAX_BYTES >> 20} MiB or {MAX_FILES} files, "
+                f"such as {culprit}. Put data in the datasets bucket, or leave it out with --exclude."
             )
     if not sizes:
         raise ShardlineError(f"--source {folder} has no file to ship.")

@@ -5,7 +5,7 @@ RUN/jobs/SUBMISSION/{spec.json, source.tar.gz, meeting.json, result.json}
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from shardline.models.document import Document, Frozen
 from shardline.storage import Store, open_store
@@ -29,7 +29,7 @@ class JobSpec(Document):
     data: str | None = None
     source_sha256: str | None = None
     output: str = "output"  # relative to the command's working folder
-    environment: dict[str, str] = {}
+    environment: dict[str, str] = Field(default_factory=dict)
     export: Export | None = None
 
 

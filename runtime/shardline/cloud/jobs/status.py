@@ -26,12 +26,12 @@ _STATES = {
     "STARTING": "It has a node, which is pulling the image.",
 }
 _REASONS = {
-    "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY": "EC2 has no such instance free. Try other zones or another type.",
+    "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY": "EC2 has no such instance free. Try another zone or type.",
     "MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE": "It needs more vCPUs than the fleet's MaxVcpus.",
     "MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT": "No instance that joined the fleet is large enough for it.",
     "MISCONFIGURATION:SERVICE_ROLE_PERMISSIONS": "Batch's service role lacks a permission.",
     "Host EC2": "Its instance was reclaimed or lost.",
-    "Job attempt duration exceeded timeout": "It ran past its time-out. Submit the same --name to continue it.",
+    "Job attempt duration exceeded timeout": "It timed out. Submit the same --name to continue it.",
     "OutOfMemoryError": "It ran out of memory. Lower the batch size, or use a larger instance type.",
     "CannotPullContainerError": "The image could not be pulled. Check its name and the route to ECR.",
     _CANCELLED: "It was cancelled. Submit the same --name to continue it.",

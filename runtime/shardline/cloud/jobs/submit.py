@@ -102,7 +102,8 @@ def _place(deployment: Deployment, request: JobRequest) -> tuple[str, Definition
             "AWS Batch does not run several nodes on Spot" if fleet.spot else "there is no multi-node queue"
         )
         raise ShardlineError(
-            f"--nodes {nodes} cannot run: {reason}. Deploy with -c training.multi_node=true for an On-Demand one."
+            f"--nodes {nodes} cannot run: {reason}. "
+            "Deploy with -c training.multi_node=true for an On-Demand queue."
         )
     if fleet.fault:
         raise ShardlineError(fleet.fault)

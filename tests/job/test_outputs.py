@@ -1,0 +1,118 @@
+import os
+
+import pytest
+
+from shardline.errors import CorruptData
+from shardline.job.outputs import OutputFolder
+from shardline.storage import S3Store, open_store
+
+
+@pytest.fixture
+def run(bucket):
+    return open_store(bucket).child("run")
+
+
+@pytest.fixture
+def attempt(run, tmp_path_factory):
+    def restore(rank=0):
+        folder = tmp_path_factory.mktemp("attempt") / "output"
+        outputs = OutputFolder(folder, run, rank)
+        outputs.restore()
+        return folder, outputs
+
+    return restore
+
+
+def stored(run, layer="output"):
+    return {entry.key: run.read(f"{layer}/{entry.key}") for entry in run.child(layer).entries()}
+
+
+def test_times_modes_links_and_empty_folders_come_back(attempt):
+    folder, outputs = attempt()
+    (folder / "step 9+é").mkdir()
+    (folder / "empty").mkdir()
+    (folder / "step 9+é/run.sh").write_text("true")
+    (folder / "step 9+é/run.sh").chmod(0o750)
+    os.utime(folder / "step 9+é/run.sh", ns=(0, 123_456_789_000))
+    (folder / "latest").symlink_to(folder / "step 9+é")
+    outputs.save()
+
+    again, _ = attempt()
+
+    assert (again / "latest").resolve() == again / "step 9+é"
+    status = (again / "latest/run.sh").stat()
+    assert (status.st_mode & 0o777, status.st_mtime_ns) == (0o750, 123_456_789_000)
+    assert (again / "empty").is_dir()
+
+
+def test_only_what_changed_is_uploaded(attempt, monkeypatch):
+    folder, outputs = attempt()
+    for name in ("same", "changed"):
+        (folder / name).write_text("one")
+    outputs.save()
+    folder, outputs = attempt()
+    (folder / "changed").write_text("two")
+    uploaded = []
+    monkeypatch.setattr(S3Store, "upload", lambda _store, _path, key: uploaded.append(key))
+    outputs.save()
+    outputs.save()
+    assert uploaded == ["changed"]
+
+
+@pytest.mark.skipif(not os.access("/proc/self/fd", os.R_OK), reason="needs Linux's /proc")
+class TestWhileTheCommandRuns:
+    @pytest.fixture(autouse=True)
+    def never_quiet(self, monkeypatch):
+        monkeypatch.setattr("shardline.job.outputs._QUIET_SECONDS", 3600)
+
+    def test_a_half_written_checkpoint_replaces_nothing(self, attempt, run):
+        folder, outputs = attempt()
+        (folder / "last.pt").write_bytes(b"whole")
+        (folder / "older.pt").write_bytes(b"older")
+        outputs.save(running=True)
+        (folder / "older.pt").unlink()
+        with (folder / "last.pt").open("wb", buffering=0) as file:
+            file.write(b"ne")
+            outputs.save(running=True)
+            assert stored(run) == {"last.pt": b"whole", "older.pt": b"older"}
+            file.write(b"wer")
+        outputs.save(running=True)
+        assert stored(run) == {"last.pt": b"newer"}
+
+    def test_a_log_that_stays_open_is_saved(self, attempt, run):
+        folder, outputs = attempt()
+        with (folder / "log").open("ab", buffering=0) as file:
+            for line in (b"one\n", b"two\n"):
+                file.write(line)
+                outputs.save(running=True)
+            assert stored(run) == {"log": b"one\ntwo\n"}
+
+
+def test_a_child_gets_the_main_nodes_files_and_saves_only_its_own(attempt, run):
+    folder, outputs = attempt()
+    (folder / "model.pt").write_bytes(b"main")
+    outputs.save()
+    folder, outputs = attempt(rank=1)
+    (folder / "shard-1.pt").write_bytes(b"child")
+    outputs.save()
+
+    folder, outputs = attempt(rank=1)
+    assert sorted(path.name for path in folder.iterdir()) == ["model.pt", "shard-1.pt"]
+    (folder / "model.pt").unlink()
+    outputs.save()
+    assert (stored(run), stored(run, "output-node-1")) == ({"model.pt": b"main"}, {"shard-1.pt": b"child"})
+
+
+def test_a_name_that_s3_cannot_hold_is_reported_and_loses_no_other_file(attempt, run, caplog):
+    folder, outputs = attempt()
+    (folder / os.fsdecode(b"caf\xe9")).write_bytes(b"x")
+    (folder / "fine").write_bytes(b"x")
+    outputs.save()
+    assert stored(run) == {"fine": b"x"}
+    assert "UTF-8" in caplog.text
+
+
+def test_nothing_is_restored_outside_the_folder(attempt, run):
+    run.write("output.json", b'{"format": 1, "files": {}, "folders": ["../outside"], "links": {}}')
+    with pytest.raises(CorruptData, match="outside its folder"):
+        attempt()
