@@ -8,7 +8,7 @@ SCRIPTS_DIR = "/usr/local/lib/shardline"
 UNITS_DIR = "/etc/systemd/system"
 
 # CDK's tokens stand for names that AWS makes, such as a bucket's, which are plain too.
-_PLAIN = re.compile(r"(?:[A-Za-z0-9_@%+=:,./-]|\$\{Token\[[^\]]+\]\})+")
+_PLAIN = re.compile(r"(?:[A-Za-z0-9_@%+=:,./-]|\$\{Token\[[\w.:-]+\]\})+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

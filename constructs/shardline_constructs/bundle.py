@@ -49,7 +49,6 @@ def write_bundle(path: Path, *, fleet: locks.Fleet, isolated: bool = False) -> N
     wheel_name, wheel = runtime_wheel()
     lock = locks.read_lock(fleet).encode()
     manifest = {
-        "format": 1,
         "id": hashlib.sha256(wheel + lock).hexdigest()[:16],
         "preinstalled_variable": env.PREINSTALLED,
     }

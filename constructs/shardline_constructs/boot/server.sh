@@ -21,7 +21,7 @@ fi
 id shardline &>/dev/null || useradd --system --no-create-home --shell /sbin/nologin shardline
 systemctl start shardline-serve
 
-deadline=$((SECONDS + 30 * pause + 120))
+deadline=$((SECONDS + ${READY_SECONDS:-420}))
 until curl -fs --noproxy '*' --max-time 5 -o /dev/null "$READY_URL"; do
   if ((SECONDS > deadline)); then
     say "$READY_URL never answered 200"
