@@ -1,3 +1,117 @@
+"""`shardline train`."""
+
+import os
+import signal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
+
 import typer
 
+from shardline.cli.output import JsonFlag, emit
+from shardline.contract import env
+from shardline.errors import Retryable, ShardlineError
+
+if TYPE_CHECKING:
+    from shardline.training.run import Result
+
 app = typer.Typer()
+
+
+def _option(panel: str, text: str, **options: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel=panel, case_sensitive=False, **options)
+
+
+_MODEL, _STEPS, _ENGINE, _SAVING = "Model and images", "Optimization", "Engine", "Checkpoints and metrics"
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    data: Annotated[str | None, typer.Option(envvar=env.DATA, help="A packed dataset.")] = None,
+    out: Annotated[str | None, typer.Option(envvar=env.RUN, help="Where the run is kept.")] = None,
+    model: Annotated[str, _option(_MODEL, "tiny-cnn, a timm name, or module:function.")] = "tiny-cnn",
+    pretrained: Annotated[bool, _option(_MODEL, "Start from timm's published weights.")] = False,
+    image_size: Annotated[int | None, _option(_MODEL, "Side of the square input.")] = None,
+    crop: Annotated[float | None, _option(_MODEL, "Least share of the area a random crop keeps.")] = None,
+    flip: Annotated[bool, _option(_MODEL, "Mirror half of the training images.")] = False,
+    seed: Annotated[int, _option(_MODEL, "Fixes the weights, sample order and augmentation.")] = 0,
+    epochs: Annotated[int | None, _option(_STEPS, "10, unless --max-steps is given.")] = None,
+    max_steps: Annotated[int | None, _option(_STEPS, "End after this many optimizer steps.")] = None,
+    batch_size: Annotated[int | None, _option(_STEPS, "For each rank; 64 if the data allows.")] = None,
+    accumulate: Annotated[int, _option(_STEPS, "Batches in one optimizer step.")] = 1,
+    optimizer: Annotated[Literal["adamw", "sgd"] | None, _option(_STEPS, "adamw by default.")] = None,
+    lr: Annotated[float | None, _option(_STEPS, "Peak learning rate.")] = None,
+    weight_decay: Annotated[float | None, _option(_STEPS, "0.05 for adamw, 0.0005 for sgd.")] = None,
+    clip: Annotated[float | None, _option(_STEPS, "Largest gradient norm.")] = None,
+    schedule: Annotated[
+        Literal["cosine", "linear", "constant"], _option(_STEPS, "After warm-up.")
+    ] = "cosine",
+    warmup: Annotated[float, _option(_STEPS, "Share of the run over which the rate rises.")] = 0.05,
+    nproc: Annotated[
+        int | None, _option(_ENGINE, "Ranks on this node; one for each GPU.", envvar=env.NPROC, min=1)
+    ] = None,
+    device: Annotated[Literal["cpu", "cuda"] | None, _option(_ENGINE, "cuda where there is one.")] = None,
+    strategy: Annotated[
+        Literal["ddp", "fsdp", "zero1", "zero2", "zero3"], _option(_ENGINE, "How ranks share the model.")
+    ] = "ddp",
+    compress: Annotated[
+        Literal["none", "fp16", "bf16", "powersgd"], _option(_ENGINE, "Gradient compression, with ddp.")
+    ] = "none",
+    powersgd_rank: Annotated[int, _option(_ENGINE, "Higher is more exact and sends more.")] = 4,
+    precision: Annotated[
+        Literal["fp32", "bf16", "fp16"] | None,
+        _option(_ENGINE, "Mixed on a GPU and fp32 on a CPU by default."),
+    ] = None,
+    activation_checkpointing: Annotated[bool, _option(_ENGINE, "Recompute blocks to save memory.")] = False,
+    compile: Annotated[bool, _option(_ENGINE, "Use torch.compile.")] = False,
+    workers: Annotated[int | None, _option(_ENGINE, "Decoding workers for each rank.")] = None,
+    peer_timeout: Annotated[int, _option(_ENGINE, "Seconds after which a silent rank is lost.")] = 600,
+    checkpoint_every: Annotated[int | None, _option(_SAVING, "Steps between checkpoints.")] = None,
+    checkpoint_seconds: Annotated[float, _option(_SAVING, "Longest time between checkpoints.")] = 300,
+    keep: Annotated[int, _option(_SAVING, "Latest checkpoints to keep, besides the best.")] = 3,
+    log_every: Annotated[int, _option(_SAVING, "Steps between rows of metrics.")] = 50,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train a model on a packed dataset. The same --out again resumes the run."""
+    signal.signal(signal.SIGTERM, _stop_early)
+    if not data or not out:
+        raise ShardlineError(f"Give {'--out RUN' if data else '--data DATASET'}, a path or an s3:// URI.")
+    flags = {name: value for name, value in context.params.items() if name not in {"nproc", "as_json"}}
+    result = _launch(flags | {"data": data, "out": out}, nproc)
+    if os.environ.get("RANK", "0") == "0":
+        emit(result.model_dump(), *_summary(result), as_json=as_json)
+
+
+def _launch(flags: dict[str, Any], nproc: int | None) -> "Result":
+    from shardline.job import rank_environment, torchrun_arguments
+    from shardline.job.placement import find_placement
+    from shardline.training.hardware import local_ranks
+    from shardline.training.launcher import train_here, train_under_torchrun
+    from shardline.training.settings import Settings
+
+    settings = Settings.from_flags(**flags)
+    if "RANK" in os.environ:  # the user's own torchrun has started this rank
+        return train_here(settings)
+    nproc, nodes = local_ranks(settings, nproc), find_placement(os.environ).nodes
+    os.environ.update(rank_environment())
+    if nproc == nodes == 1:
+        return train_here(settings)
+    return train_under_torchrun(settings, torchrun_arguments(nproc), nproc=nproc, nodes=nodes)
+
+
+def _stop_early(*_: object) -> NoReturn:
+    """Stands until training installs the handler that saves a checkpoint."""
+    raise Retryable("Stopped by a signal. The same command resumes from the last checkpoint.")
+
+
+def _summary(result: "Result") -> list[str]:
+    lines = [
+        f"Trained {result.steps:,} steps at {result.samples_per_second:,.0f} samples/s into {result.run}."
+    ]
+    lines.append(f"Training loss {result.final_loss:.4f}.")
+    if result.val_loss is not None:
+        accuracy = "" if result.val_accuracy is None else f" and accuracy {result.val_accuracy:.2%}"
+        lines[-1] += f" Validation loss {result.val_loss:.4f}{accuracy}, on {result.val_samples:,} samples."
+    if result.gradient_bytes_sent and result.gradient_bytes_saved is not None:
+        sent, saved = result.gradient_bytes_sent / 1e6, result.gradient_bytes_saved / 1e6
+        lines.append(f"Each rank reduced {sent:,.1f} MB of gradients; compression saved {saved:,.1f} MB.")
+    return [*lines, result.advice]

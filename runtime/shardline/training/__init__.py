@@ -1,0 +1,18 @@
+"""Training: recipes for `shardline train`, checkpoints for your own loop, and the weights of a run."""
+
+from shardline.training.checkpoints import Checkpoints, Interrupted, load_weights
+from shardline.training.recipe import Recipe, Task
+from shardline.training.resolver import load_recipe
+from shardline.training.run import Trained, is_run, load_trained
+
+__all__ = [
+    "Checkpoints",
+    "Interrupted",
+    "Recipe",
+    "Task",
+    "Trained",
+    "is_run",
+    "load_recipe",
+    "load_trained",
+    "load_weights",
+]

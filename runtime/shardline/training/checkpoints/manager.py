@@ -1,0 +1,199 @@
+"""Decides when to save, and resumes a loop where it stopped."""
+
+import logging
+import math
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol, Self
+
+import torch
+
+from shardline.contract.node import RETRY_EXIT_CODE
+from shardline.errors import ShardlineError
+from shardline.loading import Loader
+from shardline.storage import LocalStore, Location, open_store
+from shardline.training.checkpoints import manifest, random_state
+from shardline.training.checkpoints.files import Saved, decode_state, encode_state
+from shardline.training.checkpoints.torch_state import TorchState
+from shardline.training.checkpoints.transfer import Transfer
+from shardline.training.checkpoints.writer import Writer
+from shardline.training.checkpoints.zero_state import ZeroState
+from shardline.training.peers import Peers
+
+log = logging.getLogger(__name__)
+
+_GO_ON, _SAVE, _STOP = range(3)
+
+
+class Stateful(Protocol):
+    def state_dict(self) -> Any: ...
+
+    def load_state_dict(self, state: Any, /) -> Any: ...
+
+
+class Interrupted(SystemExit):
+    """A signal stopped the loop, and its state is saved. Uncaught, it exits with the code that is retried."""
+
+    def __init__(self, step: int) -> None:
+        super().__init__(RETRY_EXIT_CODE)
+        self.step = step
+
+
+class Checkpoints:
+    """Entering restores the run's last complete checkpoint; leaving waits until the final one is saved.
+
+    Every rank makes the same calls in the same order. `model` may be plain, compiled, wrapped in DDP,
+    sharded by FSDP2, or a DeepSpeed ZeRO engine.
+    """
+
+    def __init__(
+        self,
+        run: Location,
+        model: torch.nn.Module,
+        optimizer: torch.optim.Optimizer,
+        loader: Loader,
+        *,
+        extra: Mapping[str, Stateful] | None = None,
+        every_steps: int | None = None,
+        every_seconds: float = 300,
+        keep: int = 3,
+        peer_timeout_seconds: float = 1800,
+    ) -> None:
+        if keep < 1:
+            raise ShardlineError(f"keep={keep} would delete every checkpoint. Keep at least 1.")
+        self.steps = 0
+        self.epoch = 0
+        self.resumed_from: int | None = None
+        self.on_save: Callable[[], None] = lambda: None  # called as each save begins
+        self._store = open_store(run).child(manifest.FOLDER)
+        self._transfer = Transfer(self._store)
+        self._peers, self._writing_peers = Peers(peer_timeout_seconds), Peers(peer_timeout_seconds)
+        self._writer = Writer(self._transfer, self._writing_peers, keep)
+        rank = self._peers.rank
+        is_zero = hasattr(model, "zero_optimization") and model.zero_optimization()  # type: ignore[operator]
+        self._tensors = ZeroState(model, rank) if is_zero else TorchState(model, optimizer, rank)
+        self._loader, self._extra = loader, dict(extra or {})
+        self._every_steps, self._every_seconds = every_steps, every_seconds
+        self._serial = 0
+        self._saved_step = 0
+        self._timer_start = time.monotonic()
+        self._score: float | None = None
+        self._signalled = False
+        self._handlers: dict[signal.Signals, Any] = {}
+
+    def __enter__(self) -> Self:
+        if isinstance(self._store, LocalStore) and self._peers.count > 1:
+            self._require_shared_folder()
+        if last := self._peers.first(lambda: manifest.complete(self._store)[-1:]):
+            self._restore(Saved(self._transfer, last[0]))
+        self._timer_start = time.monotonic()
+        if threading.current_thread() is threading.main_thread():
+            stopping = (signal.SIGTERM, signal.SIGINT)
+            self._handlers = {number: signal.signal(number, self._on_signal) for number in stopping}
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                if self.steps != self._saved_step or self._score is not None:
+                    self.save()
+                self.wait()
+        finally:
+            self._writer.close()
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler)
+        if kind in (None, Interrupted):  # after a failure, the ranks may no longer be in step
+            self._peers.close()
+            self._writing_peers.close()
+
+    def epochs(self, count: int) -> Iterator[int]:
+        """The epochs that remain. Sets the loader's epoch before each, and saves after it."""
+        while self.epoch < count:
+            self._loader.set_epoch(self.epoch)
+            yield self.epoch
+            self.epoch += 1
+            self.save()
+
+    def step(self) -> None:
+        """Call after each optimizer step. Saves if it is time, and raises Interrupted after SIGTERM."""
+        self.steps += 1
+        if self._every_steps and self.steps % self._every_steps == 0:
+            self.save()
+        self.poll()
+
+    def poll(self) -> None:
+        """Act on a signal or the timer without counting a step, as a long evaluation should."""
+        self._writer.check()
+        due = time.monotonic() - self._timer_start >= self._every_seconds
+        if due:
+            self._timer_start = time.monotonic()
+        keeps_time = self._peers.rank == 0
+        decision = self._peers.vote(_STOP if self._signalled else _SAVE if due and keeps_time else _GO_ON)
+        if decision != _GO_ON and self.steps != self._saved_step:
+            self.save()
+        if decision == _STOP:
+            self.wait()
+            raise Interrupted(self.steps)
+
+    def report(self, score: float) -> None:
+        """Score the next checkpoint. The one with the highest score is never deleted."""
+        self._score = float(score) if math.isfinite(score) else None
+
+    def save(self) -> None:
+        """Copy the state to host memory, and upload it in the background."""
+        self.wait()
+        self.on_save()
+        snapshot = self._tensors.capture()
+        state = encode_state(
+            {
+                "optimizer": snapshot.optimizer,
+                "loader": self._loader.state_dict(),
+                "random": random_state.capture(),
+                "extra": {name: part.state_dict() for name, part in self._extra.items()},
+            }
+        )
+        decode_state(state, "The state to be saved")  # better to fail now than when it is needed
+        self._serial += 1
+        self._writer.start(
+            snapshot, state, serial=self._serial, step=self.steps, epoch=self.epoch, score=self._score
+        )
+        self._saved_step, self._score, self._timer_start = self.steps, None, time.monotonic()
+
+    def wait(self) -> None:
+        """Return once the last save is complete, or raise its error."""
+        self._writer.wait()
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if self._signalled and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self._signalled = True
+
+    def _restore(self, saved: Saved) -> None:
+        state = saved.state(self._peers.rank)
+        self._loader.load_state_dict(state["loader"])
+        self._tensors.restore(saved, state["optimizer"])
+        for name, part in self._extra.items():
+            if name in state["extra"]:
+                part.load_state_dict(state["extra"][name])
+            elif self._peers.rank == 0:
+                log.warning("%s holds no state for %s, which starts afresh.", saved.uri, name)
+        if self._peers.rank < len(saved.manifest.rank_files):  # a new rank must not repeat another's draws
+            random_state.restore(state["random"])
+        self._serial, self.epoch = saved.manifest.serial, saved.manifest.epoch
+        self.steps = self._saved_step = self.resumed_from = saved.manifest.step
+        if self._peers.rank == 0:
+            log.info("Resuming from step %d.", self.steps)
+
+    def _require_shared_folder(self) -> None:
+        def leave_mark() -> str:
+            self._store.write(name := f"probe-{secrets.token_hex(8)}", b"")
+            return name
+
+        mark = self._peers.first(leave_mark)
+        shared = all(self._peers.gather(self._store.exists(mark)))
+        self._store.delete(mark)
+        if not shared:
+            raise ShardlineError(f"Not every node sees the same {self._store.uri}. Save the run to s3://.")

@@ -1,0 +1,139 @@
+"""Saves and restores a model and its optimizer: plain, under DDP, or sharded by FSDP2."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from shardline.errors import ShardlineError
+from shardline.storage import Location, open_store
+from shardline.training.checkpoints import manifest
+from shardline.training.checkpoints.files import Saved, Snapshot
+from shardline.training.checkpoints.transfer import Transfer
+
+# These say how this process computes a step, not what the step is.
+_LOCAL_OPTIONS = {"params", "param_names", "fused", "foreach", "capturable"}
+
+
+class TorchState:
+    def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer, rank: int) -> None:
+        self._model, self._optimizer, self._rank = model, optimizer, rank
+
+    def capture(self) -> Snapshot:
+        snapshot = Snapshot(optimizer={"groups": group_options(self._optimizer), "state": {}})
+        for name, tensor in named_tensors(self._model).items():
+            self._add(snapshot, f"model/{name}", tensor)
+        for name, parameter in self._parameters():
+            for key, value in self._optimizer.state.get(parameter, {}).items():
+                if key != "step" and isinstance(value, Tensor) and value.shape == parameter.shape:
+                    self._add(snapshot, f"optimizer/{key}/{name}", value)
+                else:
+                    snapshot.optimizer["state"].setdefault(name, {})[key] = value
+        return snapshot
+
+    def restore(self, saved: Saved, optimizer: dict[str, Any]) -> None:
+        wanted = _weights_wanted(saved, self._model)
+        keys = optimizer_keys(saved)
+        state = {}
+        for number, (name, parameter) in enumerate(self._parameters()):
+            shaped = {key: torch.empty_like(parameter) for key in keys.get(name, ())}
+            wanted |= {f"optimizer/{key}/{name}": _span(value) for key, value in shaped.items()}
+            if values := shaped | optimizer["state"].get(name, {}):
+                state[number] = values
+        saved.fill(wanted)
+        restore_groups(self._optimizer, optimizer["groups"], saved)
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+
+    def _parameters(self) -> Iterator[tuple[str, Tensor]]:
+        names = {id(tensor): name for name, tensor in named_tensors(self._model).items()}
+        for group in self._optimizer.param_groups:
+            for parameter in group["params"]:
+                if id(parameter) not in names:
+                    raise ShardlineError(
+                        "The optimizer has a parameter that the model lacks. "
+                        "Give Checkpoints one module that holds them all, such as an nn.ModuleDict."
+                    )
+                yield names[id(parameter)], parameter
+
+    def _add(self, snapshot: Snapshot, name: str, tensor: Any) -> None:
+        """Of the ranks that hold the same values, the first writes them."""
+        start, values = _span(tensor)
+        if _is_sharded(tensor):
+            places = zip(tensor.placements, tensor.device_mesh.get_coordinate(), strict=True)
+            writes = all(placement.is_shard() or index == 0 for placement, index in places)
+        else:
+            writes = self._rank == 0
+        snapshot.add(name, tensor.shape, start, values if writes else None)
+
+
+def load_weights(run: Location, model: nn.Module, *, best: bool = False) -> int:
+    """Fill `model` from the run's last checkpoint, or its best. Returns that checkpoint's step."""
+    store = open_store(run).child(manifest.FOLDER)
+    manifests = manifest.complete(store)
+    chosen = manifest.best(manifests) if best else next(reversed(manifests), None)
+    if chosen is None:
+        raise ShardlineError(f"{store.uri} holds no {'scored' if best else 'complete'} checkpoint.")
+    saved = Saved(Transfer(store), chosen)
+    saved.fill(_weights_wanted(saved, model))
+    return chosen.step
+
+
+def named_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Live parameters and buffers, named as in the unwrapped model. Tied ones appear once."""
+    model = getattr(model, "_orig_mod", model)
+    if isinstance(model, DistributedDataParallel):
+        model = model.module
+    first_names: dict[int, tuple[str, Tensor]] = {}
+    for name, value in model.state_dict(keep_vars=True).items():
+        if not isinstance(value, Tensor):
+            raise ShardlineError(f"The model's {name} is not a tensor, so a checkpoint cannot hold it.")
+        first_names.setdefault(id(value), (name.replace("_orig_mod.", ""), value))
+    return dict(first_names.values())
+
+
+def optimizer_keys(saved: Saved) -> dict[str, list[str]]:
+    """For each parameter, the saved states that have its shape, such as Adam's two moments."""
+    keys: dict[str, list[str]] = {}
+    for tensor in saved.manifest.shapes:
+        if tensor.startswith("optimizer/"):
+            _, key, name = tensor.split("/", 2)
+            keys.setdefault(name, []).append(key)
+    return keys
+
+
+def group_options(optimizer: torch.optim.Optimizer) -> list[dict[str, Any]]:
+    return [{k: v for k, v in group.items() if k not in _LOCAL_OPTIONS} for group in optimizer.param_groups]
+
+
+def restore_groups(optimizer: torch.optim.Optimizer, groups: list[dict[str, Any]], saved: Saved) -> None:
+    if len(groups) != len(optimizer.param_groups):
+        raise ShardlineError(f"{saved.uri} is of another optimizer, with {len(groups)} parameter groups.")
+    for group, options in zip(optimizer.param_groups, groups, strict=True):
+        group.update(options)
+
+
+def _weights_wanted(saved: Saved, model: nn.Module) -> dict[str, tuple[int, Tensor]]:
+    tensors = {f"model/{name}": tensor for name, tensor in named_tensors(model).items()}
+    saved.check_model({name: tuple(tensor.shape) for name, tensor in tensors.items()})
+    return {name: _span(tensor) for name, tensor in tensors.items()}
+
+
+def _is_sharded(tensor: Tensor) -> bool:
+    return hasattr(tensor, "placements")  # a DTensor, whose module takes a second to import
+
+
+def _span(tensor: Any) -> tuple[int, Tensor]:
+    """Where this rank's values start in the flattened whole, and those values."""
+    if not _is_sharded(tensor):
+        return 0, tensor
+    split = [axis for axis, placement in enumerate(tensor.placements) if not placement.is_replicate()]
+    values = tensor.detach().to_local()
+    if not split:
+        return 0, values
+    if len(split) > 1 or not tensor.placements[split[0]].is_shard(0):
+        raise ShardlineError(f"Checkpoints hold tensors split once, by rows; this is {tensor.placements}.")
+    rows = math.ceil(len(tensor) / tensor.device_mesh.size(split[0]))
+    return rows * tensor.device_mesh.get_local_rank(split[0]) * math.prod(tensor.shape[1:]), values

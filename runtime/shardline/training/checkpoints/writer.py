@@ -1,0 +1,60 @@
+"""Uploads checkpoints from a thread, one at a time, and commits each once every rank's files are there."""
+
+import logging
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from shardline.errors import ShardlineError
+from shardline.training.checkpoints import manifest
+from shardline.training.checkpoints.files import Snapshot, write_share
+from shardline.training.checkpoints.transfer import Transfer
+from shardline.training.peers import Peers
+
+log = logging.getLogger(__name__)
+
+
+class Writer:
+    def __init__(self, transfer: Transfer, peers: Peers, keep: int) -> None:
+        self._transfer, self._peers, self._keep = transfer, peers, keep
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="checkpoint")
+        self._pending: Future[None] | None = None
+
+    def start(
+        self, snapshot: Snapshot, state: bytes, *, serial: int, step: int, epoch: int, score: float | None
+    ) -> None:
+        def write() -> None:
+            folder, peers, store = manifest.folder_name(serial, step), self._peers, self._transfer.store
+            try:
+                shares = peers.each(lambda: write_share(self._transfer, folder, peers.rank, snapshot, state))
+                whole = manifest.Manifest(
+                    serial=serial,
+                    step=step,
+                    epoch=epoch,
+                    score=score,
+                    shapes=snapshot.shapes,
+                    tensor_files=[file for files, _ in shares for file in files],
+                    rank_files=[file for _, file in shares],
+                )
+                peers.first(lambda: manifest.commit(store, whole))
+            except ShardlineError as error:
+                raise type(error)(f"The checkpoint of step {step} was not saved. {error}") from error
+            if peers.rank == 0:
+                try:
+                    manifest.prune(store, self._keep)
+                except ShardlineError as error:
+                    log.warning("Old checkpoints were not deleted. %s", error)
+
+        self._pending = self._thread.submit(write)
+
+    def check(self) -> None:
+        """Raise the error of a save that has failed."""
+        if self._pending is not None and self._pending.done():
+            self.wait()
+
+    def wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending is not None:
+            pending.result()
+
+    def close(self) -> None:
+        """Let a save under way finish, whatever comes of it."""
+        self._thread.shutdown()

@@ -1,0 +1,104 @@
+"""Saves and restores a DeepSpeed engine in the same terms as any other model, with no communication.
+
+DeepSpeed's own checkpoints are pickles, need a file system, and fit only the rank count that wrote them.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from shardline.training.checkpoints.files import Saved, Snapshot
+from shardline.training.checkpoints.torch_state import (
+    group_options,
+    named_tensors,
+    optimizer_keys,
+    restore_groups,
+)
+
+
+class ZeroState:
+    def __init__(self, engine: Any, rank: int) -> None:
+        self._engine, self._rank = engine, rank
+        self._zero = engine.optimizer
+        self._optimizer = engine.optimizer.optimizer  # torch's, over flat fp32 partitions
+        self._stage3 = engine.zero_optimization_stage() == 3
+
+    def capture(self) -> Snapshot:
+        flat = self._partitions()[0]
+        state = self._optimizer.state.get(flat, {})
+        keys = [key for key, value in state.items() if getattr(value, "shape", None) == flat.shape]
+        scalars = {key: value for key, value in state.items() if key not in keys}
+        snapshot = Snapshot(optimizer={"groups": group_options(self._optimizer), "state": {}})
+        for name, tensor in named_tensors(self._engine.module).items():
+            if not self._is_trained(tensor):
+                start, values = self._working_copy(tensor)
+                writes = self._rank == 0 or hasattr(tensor, "ds_tensor")
+                snapshot.add(f"model/{name}", _shape(tensor), start, values if writes else None)
+                continue
+            snapshot.optimizer["state"][name] = scalars
+            for full_name, span in self._fp32_spans(name, tensor, keys):
+                snapshot.add(full_name, _shape(tensor), *span)
+        return snapshot
+
+    def restore(self, saved: Saved, optimizer: dict[str, Any]) -> None:
+        tensors = named_tensors(self._engine.module)
+        saved.check_model({f"model/{name}": _shape(tensor) for name, tensor in tensors.items()})
+        keys = optimizer_keys(saved)
+        self._create_state(next(iter(keys.values()), []), next(iter(optimizer["state"].values()), {}))
+        wanted: dict[str, tuple[int, Tensor]] = {}
+        for name, tensor in tensors.items():
+            if self._is_trained(tensor):
+                wanted.update(self._fp32_spans(name, tensor, keys.get(name, [])))
+        saved.fill(wanted)
+        saved.fill({f"model/{name}": self._working_copy(tensor) for name, tensor in tensors.items()})
+        restore_groups(self._optimizer, optimizer["groups"], saved)
+
+    def _partitions(self) -> list[Tensor]:
+        zero = self._zero
+        return list(
+            zero.fp32_partitioned_groups_flat if self._stage3 else zero.single_partition_of_fp32_groups
+        )
+
+    def _create_state(self, keys: list[str], scalars: dict[str, Any]) -> None:
+        """torch's optimizers create their state only at the first step."""
+        if not keys:
+            return
+        fused = self._optimizer.defaults.get("fused")
+        for flat in self._partitions():
+            state = self._optimizer.state[flat]
+            state.update({key: torch.zeros_like(flat) for key in keys})
+            for key, value in scalars.items():
+                is_tensor = isinstance(value, Tensor)
+                state[key] = value.to(flat.device if fused else "cpu", copy=True) if is_tensor else value
+        if not self._stage3:
+            self._zero._lazy_init_hp_params_optimizer_state()
+
+    def _is_trained(self, tensor: Tensor) -> bool:
+        return tensor.requires_grad and hasattr(tensor, "_z3_optimizer" if self._stage3 else "_hp_mapping")
+
+    def _fp32_spans(
+        self, name: str, tensor: Any, keys: list[str]
+    ) -> Iterator[tuple[str, tuple[int, Tensor]]]:
+        """Live views of this rank's part of a master weight and of its optimizer state."""
+        for key in (None, *keys):
+            if self._stage3:
+                span = self._unpadded(tensor, self._zero._get_fp32_opt_state_partition(tensor, True, key)[0])
+            elif (fragment := tensor._hp_mapping) is not None:
+                span = fragment.lp_fragment_address.start, fragment.get_hp_fragment(key)
+            else:
+                span = 0, torch.empty(0)
+            yield f"optimizer/{key}/{name}" if key else f"model/{name}", span
+
+    def _working_copy(self, tensor: Any) -> tuple[int, Tensor]:
+        """What the forward pass reads: whole on every rank, except for stage 3's parameters."""
+        return self._unpadded(tensor, tensor.ds_tensor) if hasattr(tensor, "ds_tensor") else (0, tensor)
+
+    def _unpadded(self, parameter: Any, partition: Tensor) -> tuple[int, Tensor]:
+        start = self._rank * len(partition)
+        return start, partition.detach()[: max(0, parameter.ds_numel - start)]
+
+
+def _shape(tensor: Tensor) -> tuple[int, ...]:
+    return tuple(getattr(tensor, "ds_shape", tensor.shape))

@@ -1,0 +1,124 @@
+"""One rank's work, from the settings to the result."""
+
+import logging
+from contextlib import ExitStack, closing
+
+import torch.distributed as dist
+
+from shardline.errors import ShardlineError
+from shardline.images import decode
+from shardline.shards import Dataset, open_dataset
+from shardline.shards.retries import patiently
+from shardline.storage import S3Store, open_store
+from shardline.training import tiny_cnn
+from shardline.training.checkpoints import Checkpoints, random_state
+from shardline.training.feed import Feed, choose_batch_size
+from shardline.training.hardware import choose_precision, join_ranks
+from shardline.training.loop import Loop
+from shardline.training.optimization import Schedule
+from shardline.training.recipe import Task
+from shardline.training.reporting import Reporter
+from shardline.training.resolver import is_function, load_recipe
+from shardline.training.run import Result, RunFile, save_example_inputs
+from shardline.training.settings import Settings
+from shardline.training.strategies import build_strategy
+from shardline.training.tally import Tally
+from shardline.training.verdict import verdict
+
+log = logging.getLogger(__name__)
+
+
+def train(settings: Settings) -> Result:
+    """Train, or resume. Raises Interrupted once a signal's checkpoint is saved."""
+    device = join_ranks(settings)
+    precision = choose_precision(settings, device)
+    rank, store = dist.get_rank(), open_store(settings.out)
+    dataset = patiently(lambda: open_dataset(settings.data))
+    settings = _fitted_to(dataset, settings)
+
+    random_state.seed(settings.seed)  # every rank builds the same weights
+    task = Task(classes=dataset.classes, image_size=settings.image_size, pretrained=settings.pretrained)
+    recipe = load_recipe(settings.model, task)
+    described = RunFile(
+        dataset=dataset.uri,
+        dataset_id=dataset.id,
+        classes=dataset.classes,
+        preprocessing=recipe.preprocessing,
+        settings=settings.model_dump(exclude={"data", "out"}),
+    )
+    described.refuse_if_another(store)
+    parameters = sum(parameter.numel() for parameter in recipe.model.parameters())
+
+    with ExitStack() as stack:
+        feed = stack.enter_context(closing(Feed(dataset, recipe, settings, device)))
+        strategy = build_strategy(recipe, settings, device, precision)
+        schedule, tally = Schedule(strategy.optimizer, settings), Tally(device)
+        random_state.seed(settings.seed + ((rank + 1) << 32) + rank)  # but draws its own dropout
+        checkpoints = Checkpoints(
+            store,
+            strategy.module,
+            strategy.optimizer,
+            feed.train,
+            extra={"tally": tally, **strategy.extra},
+            every_steps=settings.checkpoint_every,
+            every_seconds=settings.checkpoint_seconds,
+            keep=settings.keep,
+            peer_timeout_seconds=settings.peer_timeout,
+        )
+        stack.enter_context(checkpoints)
+        reporter = None
+        if rank == 0:
+            if recipe.example_inputs is None:
+                save_example_inputs(store, feed.example_inputs)
+            described.save(store)
+            how = f"{settings.strategy}, {precision}, {dist.get_world_size()} x {device.type}"
+            log.info("Training %s, %s parameters (%s).", settings.model, f"{parameters:,}", how)
+            reporter = stack.enter_context(Reporter(store, checkpoints.steps))
+            checkpoints.on_save = reporter.journal.flush
+        loop = Loop(settings, strategy, schedule, feed, tally, checkpoints, reporter)
+        loop.run()
+        checkpoints.wait()
+        result = _result(loop, store.uri, remote=isinstance(dataset.shard_store, S3Store))
+        if rank == 0:
+            described.model_copy(update={"result": result}).save(store)
+    return result
+
+
+def _fitted_to(dataset: Dataset, settings: Settings) -> Settings:
+    """Settle the defaults that depend on the data."""
+    chosen = {"batch_size": choose_batch_size(dataset, settings)}
+    if not dataset.classes and not is_function(settings.model):
+        raise ShardlineError(f"{dataset.uri} has no labels. Pack it from class folders, or with --labels.")
+    if tiny_cnn.is_named(settings.model) and settings.image_size is None:
+        side = min(decode(next(dataset.samples("train")).image).shape[:2])
+        chosen["image_size"] = max(tiny_cnn.SMALLEST_SIZE, min(side, tiny_cnn.USUAL_SIZE))
+    return settings.model_copy(update=chosen)
+
+
+def _result(loop: Loop, run: str, *, remote: bool) -> Result:
+    strategy, totals, scores = loop.strategy, loop.tally.run, loop.tally.scores
+    compression, epochs, ranks = strategy.compression, loop.checkpoints.epoch, dist.get_world_size()
+    device, precision = strategy.device.type, strategy.precision
+    limit, advice = verdict(
+        totals, loop.settings, device=device, precision=precision, ranks=ranks, epochs=epochs, remote=remote
+    )
+    return Result(
+        run=run,
+        steps=loop.checkpoints.steps,
+        epochs=epochs,
+        resumed_from=loop.checkpoints.resumed_from,
+        final_loss=loop.tally.final_loss,
+        val_loss=scores.loss if scores else None,
+        val_accuracy=scores.accuracy if scores else None,
+        val_samples=scores.samples if scores else 0,
+        samples_per_second=totals.samples_per_second,
+        data_wait_share=totals.data_wait_share,
+        cache_hit_share=totals.cache_hit_share,
+        limit=limit,
+        advice=advice,
+        gradient_bytes_sent=compression.sent_bytes if compression else None,
+        gradient_bytes_saved=compression.plain_bytes - compression.sent_bytes if compression else None,
+        ranks=ranks,
+        device=device,
+        precision=precision,
+    )

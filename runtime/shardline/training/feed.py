@@ -1,0 +1,90 @@
+"""A recipe's loaders, and their batches as the model takes them."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+from torch.utils.data import default_collate
+
+from shardline.errors import ShardlineError
+from shardline.loading import EvalImages, Loader, Normalize, TrainImages
+from shardline.shards import Dataset
+from shardline.training.recipe import Recipe
+from shardline.training.settings import Settings
+
+_USUAL_BATCH_SIZE = 64
+
+
+def choose_batch_size(dataset: Dataset, settings: Settings) -> int:
+    dataset.shards("train")  # refuses a dataset without that split
+    samples, ranks = dataset.splits["train"], dist.get_world_size()
+    size = settings.batch_size or max(1, min(_USUAL_BATCH_SIZE, samples // ranks))
+    if size * ranks > samples:
+        raise ShardlineError(
+            f"One step takes {size * ranks} samples ({size} on each of {ranks} ranks), "
+            f"but {dataset.uri} has {samples} to train on. Lower --batch-size or --nproc."
+        )
+    return size
+
+
+class Feed:
+    def __init__(self, dataset: Dataset, recipe: Recipe, settings: Settings, device: torch.device) -> None:
+        self._device, self._model_name = device, settings.model
+        images = recipe.preprocessing
+        self._normalize = Normalize(images.mean, images.std).to(device) if images else None
+        transform = _train_transform(recipe, settings)
+        shared: dict[str, Any] = {
+            "batch_size": settings.batch_size,
+            "device": device,
+            "workers": settings.workers,
+            "collate": recipe.collate,
+        }
+        self.train = Loader(
+            dataset, "train", seed=settings.seed, drop_last=True, transform=transform, **shared
+        )
+        self.val = None
+        if "val" in dataset.splits:
+            scoring = recipe.eval_transform or (EvalImages(images) if images else None)
+            self.val = Loader(dataset, "val", shuffle=False, transform=scoring, **shared)
+        self.example_inputs = recipe.example_inputs or self._examples(dataset, transform, recipe)
+
+    def split(self, batch: Any) -> tuple[list[Any], Tensor]:
+        """The model's inputs, and the target."""
+        if not isinstance(batch, tuple | list) or len(batch) < 2:
+            raise ShardlineError(f"The transforms of {self._model_name} must give (*inputs, target).")
+        *inputs, target = batch
+        if self._normalize is not None and inputs[0].dtype == torch.uint8:
+            inputs[0] = self._normalize(inputs[0])
+        return inputs, target
+
+    def filler(self) -> list[Any]:
+        """Inputs for a rank that has run out of samples but must keep up with the others' forward passes."""
+        return list(tree_map_only(Tensor, lambda tensor: tensor.to(self._device), self.example_inputs))
+
+    def close(self) -> None:
+        for loader in (self.train, self.val):
+            if loader is not None:
+                loader.close()
+
+    def _examples(self, dataset: Dataset, transform: Callable[..., Any], recipe: Recipe) -> tuple[Any, ...]:
+        items = [transform(sample) for sample in islice(dataset.samples("train"), 2)]
+        return tuple(self.split((recipe.collate or default_collate)(items))[0])
+
+
+def _train_transform(recipe: Recipe, settings: Settings) -> Any:
+    if recipe.train_transform is not None:
+        if settings.crop is not None or settings.flip:
+            raise ShardlineError(f"{settings.model} has its own train_transform: drop --crop and --flip.")
+        return recipe.train_transform
+    if recipe.preprocessing is None:
+        raise ShardlineError(f"The recipe {settings.model} needs a train_transform, or image preprocessing.")
+    size, crop = recipe.preprocessing.size, settings.crop or recipe.crop
+    if crop < 1:
+        return TrainImages(size, scale=(crop, 1), flip=settings.flip)
+    return (
+        TrainImages(size, scale=(1, 1), ratio=(1, 1)) if settings.flip else EvalImages(recipe.preprocessing)
+    )

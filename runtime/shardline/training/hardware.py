@@ -1,0 +1,61 @@
+"""Chooses the device, the rank count and the precision, and refuses what the machine cannot do."""
+
+import os
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+from shardline.errors import ShardlineError
+from shardline.training.settings import Precision, Settings
+
+
+def device_type(settings: Settings) -> str:
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise ShardlineError("--device cuda was asked for, but PyTorch finds no usable GPU.")
+    return settings.device or ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def local_ranks(settings: Settings, nproc: int | None) -> int:
+    """One rank for each GPU, or one on a CPU, unless `nproc` says otherwise."""
+    if device_type(settings) == "cpu":
+        return nproc or 1
+    gpus = torch.cuda.device_count()
+    if nproc and nproc > gpus:
+        raise ShardlineError(
+            f"--nproc {nproc} needs a GPU for each rank, and this machine has {gpus}. "
+            "Lower it, or add --device cpu."
+        )
+    return nproc or gpus
+
+
+def choose_precision(settings: Settings, device: torch.device) -> Precision:
+    if device.type == "cpu":
+        if settings.precision == "fp16":
+            raise ShardlineError("--precision fp16 needs a GPU. On a CPU use fp32 or bf16.")
+        return settings.precision or "fp32"
+    if torch.cuda.is_bf16_supported(including_emulation=False):
+        return settings.precision or "bf16"
+    if settings.precision == "bf16":
+        raise ShardlineError(f"The {torch.cuda.get_device_name(device)} has no bf16. Use fp16 or fp32.")
+    return settings.precision or ("fp16" if settings.can_scale_loss else "fp32")
+
+
+def join_ranks(settings: Settings) -> torch.device:
+    """Start the process group from torchrun's variables, or alone without them. Returns this rank's device."""
+    device = torch.device("cpu")
+    if device_type(settings) == "cuda":
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    if not dist.is_initialized():
+        alone = "RANK" not in os.environ
+        dist.init_process_group(
+            "nccl" if device.type == "cuda" else "gloo",
+            timeout=timedelta(seconds=settings.peer_timeout),
+            store=dist.HashStore() if alone else None,
+            rank=0 if alone else -1,
+            world_size=1 if alone else -1,
+            device_id=device if device.type == "cuda" else None,
+        )
+    return device

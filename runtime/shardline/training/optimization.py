@@ -1,0 +1,52 @@
+"""The default optimizers, and the learning rate's schedule."""
+
+import math
+
+import torch
+
+from shardline.errors import ShardlineError
+from shardline.training.recipe import Recipe
+from shardline.training.settings import Settings
+
+_SGD_LR = 0.05
+_WEIGHT_DECAY = {"adamw": 0.05, "sgd": 5e-4}
+
+
+def build_optimizer(recipe: Recipe, settings: Settings, device: torch.device) -> torch.optim.Optimizer:
+    if recipe.optimizer is not None:
+        if settings.optimizer is not None or settings.weight_decay is not None:
+            raise ShardlineError(
+                f"{settings.model} has its own optimizer: drop --optimizer and --weight-decay."
+            )
+        return recipe.optimizer(recipe.model, settings.lr or recipe.lr)
+    name = settings.optimizer or "adamw"
+    decay = _WEIGHT_DECAY[name] if settings.weight_decay is None else settings.weight_decay
+    trained = [parameter for parameter in recipe.model.parameters() if parameter.requires_grad]
+    if not trained:
+        raise ShardlineError(f"{settings.model} has no parameter to train.")
+    # Biases and the scales of normalisation layers are not decayed.
+    both = [([p for p in trained if p.ndim > 1], decay), ([p for p in trained if p.ndim <= 1], 0.0)]
+    groups = [{"params": parameters, "weight_decay": rate} for parameters, rate in both if parameters]
+    if name == "sgd":
+        return torch.optim.SGD(groups, settings.lr or _SGD_LR, momentum=0.9, nesterov=True)
+    return torch.optim.AdamW(groups, settings.lr or recipe.lr, fused=device.type == "cuda")
+
+
+class Schedule:
+    """A function of the run's progress alone, so that it holds when the rank count or batch size changes."""
+
+    def __init__(self, optimizer: torch.optim.Optimizer, settings: Settings) -> None:
+        self._optimizer, self._shape, self._warmup = optimizer, settings.schedule, settings.warmup
+        self._peaks = [group["lr"] for group in optimizer.param_groups]
+
+    def apply(self, progress: float) -> None:
+        """Set every group's rate for `progress` in 0..1."""
+        decayed = (min(progress, 1) - self._warmup) / (1 - self._warmup)
+        if progress < self._warmup:
+            factor = progress / self._warmup
+        elif self._shape == "cosine":
+            factor = (1 + math.cos(math.pi * decayed)) / 2
+        else:
+            factor = 1 - decayed if self._shape == "linear" else 1
+        for group, peak in zip(self._optimizer.param_groups, self._peaks, strict=True):
+            group["lr"] = peak * factor

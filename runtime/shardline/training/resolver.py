@@ -1,0 +1,104 @@
+"""Turns a model's name (`tiny-cnn`, a timm name, `module:function` or `file.py:function`) into a recipe."""
+
+import difflib
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from shardline.errors import ShardlineError
+from shardline.images import Preprocessing
+from shardline.training import tiny_cnn
+from shardline.training.recipe import Recipe, Task
+
+_TIMM_SOURCES = {"hf-hub", "hf_hub", "local-dir"}  # timm's own names may hold a colon too
+
+
+def load_recipe(name: str, task: Task | None = None) -> Recipe:
+    """A function takes a Task or nothing. It returns a Recipe, an image classifier, or (model, inputs)."""
+    task = task or Task()
+    if tiny_cnn.is_named(name):
+        return _tiny(task)
+    if not is_function(name):
+        return _from_timm(name, task)
+    function = _find_function(name)
+    match function(task) if inspect.signature(function).parameters else function():
+        case Recipe() as recipe:
+            return recipe
+        case nn.Module() as model:
+            return Recipe(model=model, preprocessing=Preprocessing(size=task.image_size or 224))
+        case (nn.Module() as model, Tensor() as example):
+            return Recipe(model=model, example_inputs=(example,))
+        case (nn.Module() as model, [*examples]):
+            return Recipe(model=model, example_inputs=tuple(examples))
+        case other:
+            raise ShardlineError(f"{name} returned {type(other).__name__}, not a Recipe or a torch module.")
+
+
+def is_function(name: str) -> bool:
+    return ":" in name and name.partition(":")[0] not in _TIMM_SOURCES
+
+
+def _find_function(name: str) -> Callable[..., Any]:
+    module_name, _, attribute = name.rpartition(":")
+    folder = Path.cwd()
+    if module_name.endswith(".py"):
+        folder, module_name = (folder / module_name).parent, Path(module_name).stem
+    if not all(part.isidentifier() for part in [*module_name.split("."), attribute]):
+        raise ShardlineError(f"{name} is neither module:function nor file.py:function.")
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise ShardlineError(
+            f"The recipe {name} needs the module {error.name}, which is neither in {folder} nor installed."
+        ) from error
+    function: Callable[..., Any] | None = getattr(module, attribute, None)
+    if not callable(function):
+        raise ShardlineError(f"{module.__file__} has no function {attribute}.")
+    return function
+
+
+def _tiny(task: Task) -> Recipe:
+    size = task.image_size or tiny_cnn.USUAL_SIZE
+    if task.pretrained or not task.classes:
+        raise ShardlineError(f"{tiny_cnn.NAME} has no pretrained weights; train it on a labelled dataset.")
+    if size < tiny_cnn.SMALLEST_SIZE:
+        raise ShardlineError(f"{tiny_cnn.NAME} needs --image-size {tiny_cnn.SMALLEST_SIZE} or more.")
+    preprocessing = Preprocessing(size=size, crop_fraction=1.0)
+    return Recipe(model=tiny_cnn.tiny_cnn(len(task.classes)), preprocessing=preprocessing, lr=5e-3)
+
+
+def _from_timm(name: str, task: Task) -> Recipe:
+    import timm  # takes seconds
+
+    name = name if ":" in name else name.lower()
+    if ":" not in name and not timm.is_model(name):
+        close = difflib.get_close_matches(name, [tiny_cnn.NAME, *timm.list_models()], n=3)
+        hint = f" Did you mean {' or '.join(close)}?" if close else ""
+        raise ShardlineError(f"The model {name} is not tiny-cnn, a timm name or module:function.{hint}")
+
+    def create(**options: Any) -> Any:
+        try:
+            return timm.create_model(name, task.pretrained, num_classes=len(task.classes) or None, **options)
+        except (OSError, RuntimeError) as error:
+            raise ShardlineError(f"timm could not create {name}: {error}") from error
+
+    model = create()
+    usual = model.pretrained_cfg
+    size = task.image_size or usual["input_size"][-1]
+    if usual.get("fixed_input_size") and size != usual["input_size"][-1]:
+        model = create(img_size=size)
+    preprocessing = Preprocessing(
+        size=size,
+        crop_fraction=min(usual["crop_pct"], 1.0),
+        interpolation="bilinear" if usual["interpolation"] == "bilinear" else "bicubic",
+        mean=usual["mean"],
+        std=usual["std"],
+    )
+    return Recipe(model=model, preprocessing=preprocessing, crop=0.5, lr=3e-4 if task.pretrained else 1e-3)

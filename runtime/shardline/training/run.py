@@ -1,0 +1,125 @@
+"""A run's description, and its trained model as export takes it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from torch import Tensor, nn
+
+from shardline.errors import NotFound, ShardlineError
+from shardline.images import Preprocessing
+from shardline.models.document import Document, Frozen
+from shardline.storage import Location, Store, open_store
+from shardline.training.checkpoints import load_weights, manifest
+from shardline.training.checkpoints.files import decode_state, encode_state
+from shardline.training.recipe import Recipe, Task
+from shardline.training.resolver import load_recipe
+
+_RUN = "run.json"
+_EXAMPLES = "example_inputs.pt"
+
+# A checkpoint means nothing once one of these has changed.
+_FIXED = ("model", "image_size", "seed", "optimizer", "weight_decay")
+
+
+class Result(Frozen):
+    run: str
+    steps: int
+    epochs: int
+    resumed_from: int | None
+    final_loss: float  # the mean over the last epoch
+    val_loss: float | None
+    val_accuracy: float | None
+    val_samples: int
+    samples_per_second: float
+    data_wait_share: float
+    cache_hit_share: float
+    limit: Literal["data", "compute"]
+    advice: str
+    gradient_bytes_sent: int | None  # by one rank, with --compress
+    gradient_bytes_saved: int | None
+    ranks: int
+    device: str
+    precision: str
+
+
+class RunFile(Document):
+    dataset: str
+    dataset_id: str
+    classes: list[str]
+    preprocessing: Preprocessing | None
+    settings: dict[str, Any]
+    result: Result | None = None  # None until the run has finished
+
+    @classmethod
+    def load(cls, store: Store) -> "RunFile | None":
+        try:
+            return cls.parse(store.read(_RUN), store.locate(_RUN))
+        except NotFound:
+            return None
+
+    def save(self, store: Store) -> None:
+        store.write(_RUN, self.encode())
+
+    def refuse_if_another(self, store: Store) -> None:
+        """A run that has no checkpoint has nothing to lose, and may start again as anything."""
+        earlier = self.load(store)
+        if earlier is None or not manifest.complete(store.child(manifest.FOLDER)):
+            return
+        if earlier.dataset_id != self.dataset_id:
+            raise ShardlineError(
+                f"{store.uri} was trained on another dataset ({earlier.dataset}, id {earlier.dataset_id}), "
+                f"not {self.dataset} (id {self.dataset_id}). Use a new --out."
+            )
+        for name in _FIXED:
+            if (then := earlier.settings.get(name)) != self.settings[name]:
+                flag = f"--{name.replace('_', '-')}"
+                started = f"without {flag}" if then is None else f"with {flag} {then}"
+                raise ShardlineError(f"{store.uri} was started {started}. Resume it so, or use a new --out.")
+
+
+def save_example_inputs(store: Store, inputs: tuple[Any, ...]) -> None:
+    store.write(_EXAMPLES, encode_state({"inputs": inputs}))
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: nn.Module  # fp32, on the CPU, in eval mode; an image model takes normalised NCHW floats
+    example_inputs: tuple[Tensor, ...]
+    preprocessing: Preprocessing | None
+    classes: list[str]
+    dataset: str
+    dataset_id: str
+    step: int
+    finished: bool
+    model_name: str
+    recipe: Recipe
+
+
+def is_run(location: Location) -> bool:
+    return open_store(location).exists(_RUN)
+
+
+def load_trained(run: Location, *, best: bool = False) -> Trained:
+    """The model of a run's last checkpoint, or of its best. A recipe that the run names is imported."""
+    store = open_store(run)
+    described = RunFile.load(store)
+    if described is None:
+        raise NotFound(f"{store.uri} is not a run of `shardline train`: it has no {_RUN}.")
+    name = described.settings["model"]
+    recipe = load_recipe(name, Task(classes=described.classes, image_size=described.settings["image_size"]))
+    step = load_weights(store, recipe.model, best=best)
+    recipe.preprocessing = described.preprocessing
+    if recipe.example_inputs is None:
+        recipe.example_inputs = decode_state(store.read(_EXAMPLES), store.locate(_EXAMPLES))["inputs"]
+    return Trained(
+        model=recipe.model.eval(),
+        example_inputs=tuple(recipe.example_inputs),
+        preprocessing=described.preprocessing,
+        classes=described.classes,
+        dataset=described.dataset,
+        dataset_id=described.dataset_id,
+        step=step,
+        finished=described.result is not None,
+        model_name=name,
+        recipe=recipe,
+    )

@@ -1,0 +1,81 @@
+"""The options of `shardline train`, checked once before any rank starts."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+
+from shardline.errors import ShardlineError
+
+Precision = Literal["fp32", "bf16", "fp16"]
+
+DEFAULT_EPOCHS = 10
+
+
+class Settings(BaseModel):
+    """Fields are named as the flags are. None leaves the choice to the recipe, the data or the hardware."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    data: str
+    out: str
+    model: str = "tiny-cnn"
+    pretrained: bool = False
+    image_size: int | None = Field(None, gt=0, le=8192)
+    crop: float | None = Field(None, gt=0, le=1)
+    flip: bool = False
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    epochs: PositiveInt | None = None
+    max_steps: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+    accumulate: PositiveInt = 1
+    optimizer: Literal["adamw", "sgd"] | None = None
+    lr: float | None = Field(None, gt=0)
+    weight_decay: float | None = Field(None, ge=0)
+    clip: float | None = Field(None, gt=0)
+    schedule: Literal["cosine", "linear", "constant"] = "cosine"
+    warmup: float = Field(0.05, ge=0, lt=1)
+
+    device: Literal["cpu", "cuda"] | None = None
+    strategy: Literal["ddp", "fsdp", "zero1", "zero2", "zero3"] = "ddp"
+    compress: Literal["none", "fp16", "bf16", "powersgd"] = "none"
+    powersgd_rank: PositiveInt = 4
+    precision: Precision | None = None
+    activation_checkpointing: bool = False
+    compile: bool = False
+    workers: int | None = Field(None, ge=0)
+    peer_timeout: PositiveInt = 600
+
+    checkpoint_every: PositiveInt | None = None
+    checkpoint_seconds: float = Field(300, gt=0)
+    keep: PositiveInt = 3
+    log_every: PositiveInt = 50
+
+    @classmethod
+    def from_flags(cls, **flags: Any) -> Self:
+        try:
+            return cls(**flags)
+        except ValidationError as error:
+            first = error.errors()[0]
+            flag = str(first["loc"][0]).replace("_", "-")
+            raise ShardlineError(f"--{flag} {first['input']} is not allowed. {first['msg']}.") from error
+
+    @model_validator(mode="after")
+    def _supported(self) -> Self:
+        if self.compress != "none" and self.strategy != "ddp":
+            raise ShardlineError(f"--compress {self.compress} needs --strategy ddp, not {self.strategy}.")
+        if self.precision == "fp16" and not self.can_scale_loss:
+            raise ShardlineError("--precision fp16 works only with ddp, and not with powersgd. Use bf16.")
+        if self.compile and self.strategy == "zero3":
+            raise ShardlineError("--compile does not work with zero3. Use fsdp, which shards as much.")
+        return self
+
+    @property
+    def can_scale_loss(self) -> bool:
+        """fp16 overflows on purpose now and then, which would poison PowerSGD's error feedback."""
+        return self.strategy == "ddp" and self.compress != "powersgd"
+
+    @property
+    def last_epoch(self) -> int | None:
+        """None when only `max_steps` ends the run."""
+        return self.epochs or (None if self.max_steps else DEFAULT_EPOCHS)

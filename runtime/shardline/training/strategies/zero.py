@@ -1,0 +1,75 @@
+"""DeepSpeed ZeRO: stage 1 shards the optimizer state, stage 2 the gradients too, stage 3 the weights too."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+
+from shardline.errors import ShardlineError
+from shardline.training.optimization import build_optimizer
+from shardline.training.strategies.base import DTYPES, Strategy
+
+_BUCKET_ELEMENTS = 50_000_000  # DeepSpeed's default allocates 2 GB, whatever the model's size
+
+
+class Zero(Strategy):
+    def _distribute(self) -> tuple[nn.Module, torch.optim.Optimizer]:
+        deepspeed = _import_deepspeed(self.device)
+        model = self.recipe.model.to(self.device)
+        optimizer = build_optimizer(self.recipe, self.settings, self.device)
+        bucket = min(_BUCKET_ELEMENTS, 2 * sum(parameter.numel() for parameter in model.parameters()))
+        config = {
+            "train_micro_batch_size_per_gpu": self.settings.batch_size,
+            "gradient_accumulation_steps": self.settings.accumulate,
+            "gradient_clipping": self.settings.clip or 0.0,  # DeepSpeed clips at 1 unless told otherwise
+            "bf16": {"enabled": self.precision == "bf16"},
+            "zero_allow_untested_optimizer": True,
+            "zero_optimization": {
+                "stage": int(self.settings.strategy.removeprefix("zero")),
+                "reduce_bucket_size": bucket,
+            },
+        }
+        self._engine = deepspeed.initialize(model=model, optimizer=optimizer, config=config)[0]
+        return self._engine, optimizer
+
+    def forward(self, inputs: Sequence[Any]) -> Any:
+        """In bf16 DeepSpeed casts the weights themselves, beside an fp32 master copy, and has no autocast."""
+        return _cast(self._engine(*_cast(inputs, DTYPES[self.precision])), torch.float32)
+
+    @contextmanager
+    def accumulating(self, last: bool) -> Iterator[None]:
+        self._engine.set_gradient_accumulation_boundary(last)  # an epoch's last step may have fewer batches
+        yield
+        if not last:
+            self._engine.step()
+
+    def backward(self, loss: Tensor) -> None:
+        self._engine.backward(loss, scale_wrt_gas=False)
+
+    def update(self) -> None:
+        self._engine.step()
+
+
+def _cast(values: Any, dtype: torch.dtype) -> Any:
+    return tree_map_only(
+        Tensor, lambda value: value.to(dtype) if value.is_floating_point() else value, values
+    )
+
+
+def _import_deepspeed(device: torch.device) -> Any:
+    os.environ["DS_ACCELERATOR"] = device.type
+    os.environ.setdefault("LOCAL_RANK", "0")
+    try:
+        import deepspeed
+    except ModuleNotFoundError as error:
+        raise ShardlineError(f"ZeRO needs {error.name}. Install Shardline's [deepspeed] extra.") from error
+    logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # or it is compiled, for minutes
+    deepspeed.init_distributed(dist.get_backend())
+    return deepspeed
