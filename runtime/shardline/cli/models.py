@@ -1,3 +1,161 @@
+"""export, promote, rollback and versions."""
+
+import re
+import shlex
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from rich.table import Table
+from rich.text import Text
+
+from shardline.cli.output import JsonFlag, emit, progress
+from shardline.errors import ShardlineError
+
+if TYPE_CHECKING:
+    from shardline.models import Card, Pointer
 
 app = typer.Typer()
+
+Models = Annotated[str, typer.Argument(metavar="MODELS", help="Where models are kept.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+
+
+class Precision(StrEnum):
+    INT8 = "int8"
+    FP32 = "fp32"
+
+
+@app.command()
+def export(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run, a timm name, or module:function.")],
+    models: Models,
+    name: Annotated[str, typer.Option(help="The name that it will be served under.")],
+    data: Annotated[
+        str | None, typer.Option(help="The dataset to calibrate and score on.", show_default="the run's")
+    ] = None,
+    max_drop: Annotated[float, typer.Option(help="The points of accuracy that may be lost.")] = 1.0,
+    precision: Annotated[Precision, typer.Option(case_sensitive=False)] = Precision.INT8,
+    accuracy_aware: Annotated[
+        bool, typer.Option("--accuracy-aware", help="Keep layers in float until the loss is allowed. Slower.")
+    ] = False,
+    split: Annotated[str | None, typer.Option(help="The split to score.", show_default="val")] = None,
+    max_samples: Annotated[int | None, typer.Option(min=1, help="Score only this many samples.")] = None,
+    calibration_samples: Annotated[int, typer.Option(min=1, help="Training samples to calibrate on.")] = 300,
+    best: Annotated[
+        bool, typer.Option("--best", help="Take the run's best checkpoint, not its last.")
+    ] = False,
+    image_size: Annotated[
+        int | None, typer.Option(min=1, max=8192, help="For a timm name or module:function.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Convert a model to OpenVINO, quantize and score it, and publish it as a new version."""
+    from shardline.export.options import Options
+    from shardline.models.versions import model_store
+
+    uri = model_store(models, name).uri
+    options = Options(
+        data=data,
+        split=split,
+        precision="int8" if precision is Precision.INT8 else "fp32",
+        max_drop=max_drop,
+        accuracy_aware=accuracy_aware,
+        calibration_samples=calibration_samples,
+        max_samples=max_samples,
+        best=best,
+        image_size=image_size,
+    )
+    from shardline.export.pipeline import export_model  # takes seconds, so it waits for the checks above
+
+    card = export_model(run, models, name, options, progress)
+    emit(
+        _summary(card) | {"uri": f"{uri}/{card.version}"},
+        _table([card], {}),
+        f"Published {uri}/{card.version}. To serve it:",
+        f"  {shlex.join(['shardline', 'promote', models, name, str(card.version)])}",
+        as_json=as_json,
+    )
+
+
+@app.command()
+def promote(
+    models: Models,
+    name: Name,
+    version: Annotated[str, typer.Argument(metavar="VERSION", help="A version's number, or latest.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Make a version the one that servers answer with. No deploy is needed."""
+    from shardline.models import list_versions, promote
+
+    if version.lower() == "latest":
+        number = max(list_versions(models, name), default=1)
+    elif re.fullmatch(r"[vV]?[0-9]{1,9}", version):
+        number = int(version.lstrip("vV"))
+    else:
+        raise ShardlineError(f"{version!r} is not a version. Give its number, or latest.")
+    with progress("Checking the files"):
+        pointer = promote(models, name, number)
+    _report(name, pointer, as_json)
+
+
+@app.command()
+def rollback(models: Models, name: Name, as_json: JsonFlag = False) -> None:
+    """Undo the last promotion. Repeat it to go further back."""
+    from shardline.models import rollback
+
+    with progress("Checking the files"):
+        pointer = rollback(models, name)
+    _report(name, pointer, as_json)
+
+
+@app.command()
+def versions(
+    models: Models,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this model.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the versions with their scores, and show which are promoted."""
+    from shardline.models import list_models, list_versions, read_card, read_pointer
+    from shardline.models.versions import no_such_model
+
+    names = [name] if name else list_models(models)
+    with progress("Reading the cards"):
+        cards = [read_card(models, each, number) for each in names for number in list_versions(models, each)]
+        live = {each: pointer.version for each in names if (pointer := read_pointer(models, each))}
+    if name and not cards:
+        raise no_such_model(models, name)
+    rows = [_summary(card) | {"promoted": live.get(card.name) == card.version} for card in cards]
+    emit({"versions": rows}, _table(cards, live) if cards else f"{models} has no models.", as_json=as_json)
+
+
+def _report(name: str, pointer: "Pointer", as_json: bool) -> None:
+    previous = pointer.history[-1] if pointer.history else None
+    undo = f" A rollback would return to version {previous}." if previous else ""
+    result = {"name": name, "version": pointer.version, "previous": previous}
+    emit(result, f"Version {pointer.version} of {name} is promoted.{undo}", as_json=as_json)
+
+
+def _summary(card: "Card") -> dict[str, object]:
+    evaluation = card.evaluation
+    scored = evaluation.model_dump(include={"metric", "split", "samples"}) if evaluation else {}
+    fields = {"name", "version", "precision", "created", "source", "dataset_id"}
+    accuracy = evaluation.scores.model_dump() if evaluation else None
+    return card.model_dump(mode="json", include=fields) | {"accuracy": accuracy} | scored
+
+
+def _table(cards: "list[Card]", live: dict[str, int]) -> Table:
+    caption = "* promoted" if live else None
+    table = Table(box=None, pad_edge=False, caption=caption, caption_justify="left")
+    for heading in ("Model", "Version", "Created", "PyTorch", "FP32", "INT8", "Scored"):
+        table.add_column(heading, overflow="fold")
+    for card in cards:
+        number = f"{card.version}{' *' * (live.get(card.name) == card.version)}"
+        cells = [card.name, number, f"{card.created:%Y-%m-%d}"]
+        if scored := card.evaluation:
+            cells += [
+                "-" if score is None else f"{score:.2%}" for score in scored.scores.model_dump().values()
+            ]
+            cells.append(f"{scored.metric}, {scored.samples} {scored.split or 'examples'}")
+        table.add_row(*map(Text, cells))
+    return table

@@ -11,6 +11,7 @@ from shardline.images import Preprocessing
 from shardline.models.document import Document, Frozen
 
 Precision: TypeAlias = Literal["int8", "fp32"]
+Metric: TypeAlias = Literal["accuracy", "agreement", "closeness"]
 FileName: TypeAlias = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]
 
 _INT8_FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8")
@@ -34,10 +35,10 @@ class Evaluation(Frozen):
     """What the gate saw.
 
     `accuracy` compares top-1 answers with labels, and `agreement` with PyTorch's own top-1 answers.
-    `closeness` is one minus the relative error against PyTorch's outputs.
+    `closeness` is one minus the mean difference from PyTorch's outputs, over their spread.
     """
 
-    metric: Literal["accuracy", "agreement", "closeness"]
+    metric: Metric
     split: str | None  # None: the example inputs
     samples: int
     scores: Accuracy
@@ -80,6 +81,7 @@ class Description(Frozen):
     dataset_id: str | None = None
     evaluation: Evaluation | None = None
     calibration_samples: int = 0
+    accuracy_aware: bool = False  # layers were left in float to suit the scored samples
     cpu: Cpu = Field(default_factory=this_cpu)
     libraries: dict[str, str] = Field(default_factory=dict)
     replay_tolerance: float = 0.001  # see `reference.relative_error`

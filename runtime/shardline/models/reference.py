@@ -31,9 +31,13 @@ def relative_error(found: NDArray[Any], expected: NDArray[Any]) -> float:
         return np.inf
     if not finite.any():
         return 0.0
-    got, wanted = got[finite], wanted[finite]
-    scale = max(wanted.std(), 0.01 * np.abs(wanted).max()) or 1.0
-    return float(np.sqrt(np.mean((got - wanted) ** 2)) / scale)
+    return float(np.sqrt(np.mean((got[finite] - wanted[finite]) ** 2)) / spread(wanted))
+
+
+def spread(values: NDArray[Any]) -> float:
+    """The standard deviation of the finite values, with a floor for those that hardly vary."""
+    finite = values[np.isfinite(values)].astype(np.float64)
+    return float(max(finite.std(), 0.01 * np.abs(finite).max()) or 1) if finite.size else 1.0
 
 
 def replay(card: Card, folder: Path, infer: Callable[[Tensors], Tensors]) -> float:

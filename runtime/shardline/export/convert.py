@@ -1,0 +1,79 @@
+"""Through torch.export to OpenVINO's IR, and running what comes out."""
+
+from collections.abc import Callable
+
+import openvino as ov
+import torch
+from torch import Tensor
+from torch.export import Dim, ExportedProgram
+
+from shardline.errors import ShardlineError
+from shardline.export.graph import Arrays, Graph, first_line
+from shardline.models import TensorSpec, ir
+
+
+def convert(graph: Graph) -> ov.Model:
+    """The first dimension is left free where the model allows it. The others keep the example's sizes."""
+    program = _trace(graph)
+    traced = [
+        node.meta["val"]
+        for node in program.graph.nodes
+        if node.op == "placeholder" and node.name in program.graph_signature.user_inputs
+    ]
+    shapes = [[size if isinstance(size, int) else -1 for size in tensor.shape] for tensor in traced]
+    try:
+        model = ov.convert_model(program, input=[ov.PartialShape(shape) for shape in shapes])
+    except Exception as error:
+        # OpenVINO's report ends with the operations that it has no rule for.
+        lines = [line.strip("- ") for line in str(error).splitlines() if line.startswith("-- ")]
+        reason = "; ".join(lines) or first_line(error)
+        raise ShardlineError(f"OpenVINO cannot convert the model: {reason}") from error
+    for ports, names in (model.inputs, graph.input_names), (model.outputs, graph.output_names):
+        for port, name in zip(ports, names, strict=True):
+            port.get_tensor().set_names({name})
+    return model
+
+
+def compile_model(model: ov.Model) -> Callable[[Arrays], Arrays]:
+    """Compiled with the options that the server uses."""
+    compiled = ov.Core().compile_model(model, "CPU", dict(ir.COMPILE_OPTIONS))
+    return lambda inputs: tuple(compiled(list(inputs)).to_tuple())
+
+
+def describe(ports: list[ov.Output], names: list[str]) -> tuple[TensorSpec, ...]:
+    specs = []
+    for port, name in zip(ports, names, strict=True):
+        shape = tuple(size.get_length() if size.is_static else -1 for size in port.partial_shape)
+        specs.append(
+            TensorSpec(name=name, datatype=ir.DATATYPES[port.element_type.to_dtype().name], shape=shape)
+        )
+    return tuple(specs)
+
+
+def _trace(graph: Graph) -> ExportedProgram:
+    example = graph.example
+    try:
+        # torch.export takes a size of 1 for a constant, so a batch of one is traced as a batch of two.
+        rows = example[0].shape[:1]
+        batched = [each.ndim > 0 and each.shape[:1] == rows for each in example]
+        if rows == (1,):
+            doubled = tuple(
+                torch.cat([x, x]) if free else x for x, free in zip(example, batched, strict=True)
+            )
+            example = doubled if _accepts(graph, doubled) else example
+        free_sizes = tuple({0: Dim.AUTO} if free else None for free in batched)
+        return torch.export.export(graph, example, dynamic_shapes=(free_sizes,))
+    except Exception as error:
+        raise ShardlineError(
+            f"torch.export cannot trace the model: {first_line(error)} A branch on a tensor's values is the "
+            "usual cause; torch.where or torch.cond can replace it."
+        ) from error
+
+
+def _accepts(graph: Graph, inputs: tuple[Tensor, ...]) -> bool:
+    try:
+        with torch.no_grad():
+            graph(*inputs)
+    except (RuntimeError, AssertionError, ValueError):
+        return False
+    return True

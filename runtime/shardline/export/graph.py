@@ -1,0 +1,101 @@
+"""A PyTorch module as the server will see it: named arrays in, named arrays out."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from shardline.errors import ShardlineError
+from shardline.images import Preprocessing
+from shardline.models import ir
+
+Arrays: TypeAlias = tuple[NDArray[Any], ...]
+
+
+class _FromPixels(nn.Module):
+    """Puts normalisation in the graph, so that a server hands over decoded bytes and nothing else."""
+
+    def __init__(self, model: nn.Module, preprocessing: Preprocessing) -> None:
+        super().__init__()
+        self.model = model
+        self.mean = nn.Buffer(torch.tensor(preprocessing.mean).view(1, 3, 1, 1) * 255)
+        self.std = nn.Buffer(torch.tensor(preprocessing.std).view(1, 3, 1, 1) * 255)
+
+    def forward(self, pixels: Tensor) -> Any:
+        return self.model((pixels.permute(0, 3, 1, 2).contiguous().float() - self.mean) / self.std)
+
+
+class Graph(nn.Module):
+    """Returns a flat tuple of tensors, whatever structure the model returns."""
+
+    def __init__(
+        self, model: nn.Module, example: Sequence[Tensor], preprocessing: Preprocessing | None
+    ) -> None:
+        super().__init__()
+        if preprocessing:
+            model = _FromPixels(model, preprocessing)
+            shape = (2, preprocessing.size, preprocessing.size, 3)
+            example = [
+                torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+            ]
+        if not example or not all(isinstance(each, Tensor) for each in example):
+            raise ShardlineError("The example inputs must be tensors: one for each argument of forward().")
+        self.model = model
+        self.eval()
+        self.example = tuple(each.detach().cpu() for each in example)
+        try:
+            with torch.no_grad():
+                self._result = model(*self.example)
+        except Exception as error:  # the user's own code
+            raise ShardlineError(f"The model fails on its example inputs: {first_line(error)}") from error
+        self.input_names = _input_names(model, len(example))
+        self.output_names = [ir.LOGITS] if preprocessing else _output_names(self._result)
+        if preprocessing and self.width is None:
+            raise ShardlineError(
+                "An image classifier must return one tensor of batch x classes. To export another kind of "
+                "model, return a Recipe that has an eval_transform and no preprocessing."
+            )
+
+    @property
+    def width(self) -> int | None:
+        """The number of classes, if the output looks like a classifier's."""
+        result = self._result
+        return result.shape[1] if isinstance(result, Tensor) and result.ndim == 2 else None
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(leaf for leaf in pytree.tree_leaves(self.model(*inputs)) if isinstance(leaf, Tensor))
+
+    def infer(self, inputs: Arrays) -> Arrays:
+        with torch.no_grad():
+            return tuple(output.numpy() for output in self(*map(torch.tensor, inputs)))
+
+    def restore(self, outputs: Arrays) -> Any:
+        """Flat outputs, put back in the structure that the model returns."""
+        remaining = iter(outputs)
+        return pytree.tree_map_only(Tensor, lambda _: torch.tensor(next(remaining)), self._result)
+
+
+def first_line(error: Exception) -> str:
+    return next(filter(None, str(error).splitlines()), type(error).__name__)[:300]
+
+
+def _input_names(model: nn.Module, count: int) -> list[str]:
+    parameters = inspect.signature(model.forward).parameters.values()
+    named = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return [named[i] if i < len(named) else f"input_{i}" for i in range(count)]
+
+
+def _output_names(result: object) -> list[str]:
+    """`output` for a tensor, `output_0` for a tuple's first, and the key or field where there is one."""
+    names = []
+    for path, leaf in pytree.tree_flatten_with_path(result)[0]:
+        if isinstance(leaf, Tensor):
+            name = "_".join(str(step).strip(".[]'") for step in path)
+            names.append(name if name[:1].isalpha() else f"output_{name}".rstrip("_"))
+    if not names:
+        raise ShardlineError(f"The model returns a {type(result).__name__}; it must return tensors.")
+    return names

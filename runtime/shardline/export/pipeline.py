@@ -1,0 +1,111 @@
+"""The steps of an export, in order. Nothing reaches MODELS until the last."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+import openvino as ov
+
+from shardline.errors import ShardlineError
+from shardline.export.convert import compile_model, convert, describe
+from shardline.export.gate import Judge, enforce
+from shardline.export.graph import Arrays, Graph
+from shardline.export.options import Options
+from shardline.export.quantize import quantize, quantize_within
+from shardline.export.samples import Batch, Samples, choose_split, draw
+from shardline.export.source import Source, open_source
+from shardline.models import Card, Description, Evaluation, ir, list_versions, publish, write_reference
+from shardline.models.reference import relative_error
+from shardline.storage import Location
+
+Progress: TypeAlias = Callable[[str], AbstractContextManager[Callable[[int, int | None], None]]]
+
+TUNING_SAMPLES = 2000
+_REFERENCE_SAMPLES = 4
+_FLOAT_TOLERANCE = 0.001
+_INT8_TOLERANCE = 0.05
+
+
+def export_model(
+    source: str,
+    models: Location,
+    name: str,
+    options: Options,
+    progress: Progress = lambda _: nullcontext(lambda done, total: None),
+) -> Card:
+    """Publish `source` as the next version of `name`, or raise GateFailed. It promotes nothing."""
+    list_versions(models, name)  # a bad name or bucket is reported now, not after the work
+    # NNCF and users' own code print, and stdout is kept for the result.
+    with redirect_stdout(sys.stderr), tempfile.TemporaryDirectory(prefix="shardline-") as folder:
+        description = _build(open_source(source, options), Path(folder), options, progress)
+        return publish(models, name, Path(folder), description)
+
+
+def _build(source: Source, folder: Path, options: Options, progress: Progress) -> Description:
+    graph, preprocessing = source.graph, source.recipe.preprocessing
+    split = choose_split(source, options)
+    with progress("Converting"):
+        converted = convert(graph)
+        inputs = describe(converted.inputs, graph.input_names)
+        fixed_batch = next((size for size in inputs[0].shape[:1] if size != -1), None)
+        if preprocessing and fixed_batch:
+            raise ShardlineError("An image classifier must take any batch size, and this one has it fixed.")
+        samples = draw(source, split, fixed_batch, options)
+    first = next(iter(samples.scoring))
+    judge = Judge(source, first, from_dataset=split is not None)
+
+    quantized = options.precision == "int8"
+    result = _quantized(converted, graph, samples, judge, options) if quantized else converted
+    ov.save_model(result, folder / ir.GRAPH_FILE, compress_to_fp16=False)
+    saved = compile_model(ov.Core().read_model(folder / ir.GRAPH_FILE))  # the gate judges the files that ship
+    engines = {"fp32": compile_model(converted), "int8": saved} if quantized else {"fp32": saved}
+    with progress("Scoring") as update:
+        scores = judge.score(engines, samples.scoring, lambda done: update(done, samples.count))
+    evaluation = Evaluation(
+        metric=judge.metric, split=split, samples=samples.count, scores=scores, max_drop=options.max_drop
+    )
+    enforce(evaluation, options)
+
+    reference = (first[:_REFERENCE_SAMPLES] if split or quantized else first).inputs
+    outputs = saved(reference)
+    write_reference(
+        folder,
+        dict(zip(graph.input_names, reference, strict=True)),
+        dict(zip(graph.output_names, outputs, strict=True)),
+    )
+    return Description(
+        source=source.description,
+        precision=options.precision,
+        inputs=inputs,
+        outputs=describe(result.outputs, graph.output_names),
+        preprocessing=preprocessing,
+        classes=source.classes.names if preprocessing or judge.metric == "accuracy" else (),
+        dataset=source.dataset.uri if source.dataset else None,
+        dataset_id=source.dataset.id if source.dataset else None,
+        evaluation=evaluation,
+        calibration_samples=len(samples.calibration),
+        accuracy_aware=options.accuracy_aware,
+        libraries={library: version(library) for library in ("shardline", "torch", "openvino", "nncf")},
+        replay_tolerance=_int8_tolerance(outputs, engines["fp32"](reference))
+        if quantized
+        else _FLOAT_TOLERANCE,
+    )
+
+
+def _quantized(model: ov.Model, graph: Graph, samples: Samples, judge: Judge, options: Options) -> ov.Model:
+    if not options.accuracy_aware:
+        return quantize(model, samples.calibration)
+    rows = islice((row for batch in samples.scoring for row in batch.rows()), TUNING_SAMPLES)
+    tuning: list[tuple[Batch, Arrays]] = [(row, graph.infer(row.inputs)) for row in rows]
+    return quantize_within(model, samples.calibration, tuning, judge, options.max_drop)
+
+
+def _int8_tolerance(int8: Arrays, fp32: Arrays) -> float:
+    """Another CPU rounds a few values the other way, and later layers spread that up to INT8's own noise."""
+    noise = [relative_error(a, b) for a, b in zip(int8, fp32, strict=True) if a.dtype.kind == "f"]
+    return round(min(1.0, max(_INT8_TOLERANCE, 2 * max(noise, default=0))), 4)

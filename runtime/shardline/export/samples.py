@@ -1,0 +1,162 @@
+"""The samples that calibrate a model, and the separate ones that score it."""
+
+import io
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from shardline.errors import ShardlineError
+from shardline.export.graph import Arrays, Graph
+from shardline.export.options import Options
+from shardline.export.source import Source
+from shardline.loading import EvalImages, Loader
+from shardline.shards import Dataset, Sample
+
+log = logging.getLogger(__name__)
+
+HELD_OUT = "val"
+FEWEST_EXAMPLE_ROWS = 32
+_BATCH_SIZE = 16
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Arrays
+    target: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(np.atleast_1d(self.inputs[0]))
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        inputs = tuple(values[rows] for values in self.inputs)
+        return Batch(inputs, None if self.target is None else self.target[rows])
+
+    def rows(self) -> list["Batch"]:
+        return [self[row : row + 1] for row in range(len(self))]
+
+
+@dataclass(frozen=True)
+class Samples:
+    calibration: list[Batch]  # of one sample each
+    scoring: Iterable[Batch]  # can be read more than once
+    count: int  # of scoring samples
+    split: str | None  # that they come from; None for the example inputs
+
+
+def choose_split(source: Source, options: Options) -> str | None:
+    """Refuses before any conversion, so that the user does not wait to hear it."""
+    dataset = source.dataset
+    if dataset is None:
+        if options.split:
+            raise ShardlineError("--split names part of a dataset, so it needs --data.")
+        rows = {len(np.atleast_1d(example.numpy())) for example in source.graph.example}
+        if options.precision == "int8" and (len(rows) > 1 or min(rows) < FEWEST_EXAMPLE_ROWS):
+            more = "" if source.recipe.preprocessing else f" or {FEWEST_EXAMPLE_ROWS} or more example rows"
+            raise ShardlineError(
+                f"INT8 needs real samples to calibrate and score. Give --data DATASET{more}, "
+                "or use --precision fp32."
+            )
+        return None
+    if options.split:
+        dataset.shards(options.split)
+        return options.split
+    if HELD_OUT in dataset.splits:
+        return HELD_OUT
+    if options.precision == "fp32":
+        log.warning("%s has no held-out split, so accuracy is not measured.", dataset.uri)
+        return None
+    raise ShardlineError(
+        f"{dataset.uri} has no held-out split, so INT8's loss of accuracy cannot be measured. Name a dataset "
+        "that has one with --data (`pack --val-fraction 0.1` makes one), accept optimistic scores with "
+        "--split train, or use --precision fp32."
+    )
+
+
+def draw(source: Source, split: str | None, fixed_batch: int | None, options: Options) -> Samples:
+    """`fixed_batch` is the only batch size that the model takes, if it has one."""
+    wanted = options.calibration_samples if options.precision == "int8" else 0
+    if fixed_batch not in (None, 1) and (wanted or split):
+        raise ShardlineError(
+            f"The model takes only batches of {fixed_batch}, so it cannot be calibrated or scored on samples. "
+            "Have it take the size from its input, or use --precision fp32 with no --data."
+        )
+    if source.dataset is None or split is None:
+        example = Batch(tuple(values.numpy() for values in source.graph.example))
+        if not wanted:
+            return Samples([], [example], len(example), None)
+        rows, half = example.rows(), len(example) // 2
+        return Samples(rows[:half][:wanted], [example[half:]], len(example) - half, None)
+    read = partial(_Split, source, source.dataset, batch_size=fixed_batch or _BATCH_SIZE)
+    scoring = read(split, options.max_samples)
+    calibration = [row for batch in read("train", wanted) for row in batch.rows()] if wanted else []
+    return Samples(calibration, scoring, scoring.count, split)
+
+
+class _Split:
+    """A seeded random part of a split, or all of it, as the model's inputs."""
+
+    def __init__(
+        self, source: Source, dataset: Dataset, split: str, limit: int | None, batch_size: int
+    ) -> None:
+        recipe = source.recipe
+        available = sum(shard.samples for shard in dataset.shards(split))
+        self.count = min(limit or available, available)
+        self._images = recipe.preprocessing is not None
+        self._own_targets = not self._images and recipe.eval_transform is not None
+        self._positions = source.classes.positions(dataset.classes)
+        options: dict[str, Any]
+        if recipe.preprocessing:
+            options = {"transform": EvalImages(recipe.preprocessing)}
+        else:
+            # No worker processes: forking is unsafe once OpenVINO has started its threads.
+            transform = recipe.eval_transform or partial(_stored_arrays, source.graph)
+            options = {"transform": transform, "collate": recipe.collate, "workers": 0}
+        self._loader = Loader(dataset, split, batch_size, rank=0, world_size=1, **options)
+
+    def __iter__(self) -> Iterator[Batch]:
+        left = self.count
+        with closing(iter(self._loader)) as batches:
+            for *inputs, target in batches:
+                if self._images:
+                    inputs = [inputs[0].permute(0, 2, 3, 1)]
+                arrays = tuple(values.contiguous().numpy() for values in inputs)
+                batch = Batch(arrays, target if self._own_targets else self._as_outputs(target))
+                yield batch[:left]
+                left -= len(batch)
+                if left <= 0:
+                    return
+
+    def _as_outputs(self, labels: Tensor) -> Tensor | None:
+        return labels.new_tensor(self._positions)[labels] if self._positions else None
+
+
+def _stored_arrays(graph: Graph, sample: Sample) -> tuple[Any, ...]:
+    """With no transform, a sample is one row of the inputs: a .npy file, or a .npz with an array for each."""
+    names = graph.input_names
+    try:
+        if "npy" in sample.fields and len(names) == 1:
+            arrays = [np.load(io.BytesIO(sample.fields["npy"]))]
+        else:
+            with np.load(io.BytesIO(sample.fields["npz"])) as stored:
+                arrays = [stored[name] for name in names]
+    except Exception as error:  # numpy and zipfile have many ways to report a bad file
+        raise ShardlineError(
+            f"The sample {sample.name} cannot feed the model. It must be a .npy file for one input, or a .npz "
+            f"with the arrays {', '.join(names)}. For other data, return a Recipe with an eval_transform."
+        ) from error
+    rows = []
+    for name, array, example in zip(names, arrays, graph.example, strict=True):
+        kind, shape = example.numpy().dtype, tuple(example.shape[1:])
+        if array.shape != shape or not np.can_cast(array.dtype, kind, "same_kind"):
+            raise ShardlineError(
+                f"The sample {sample.name} has {array.dtype} {list(array.shape)} for {name}, and the model "
+                f"takes {kind} {list(shape)}."
+            )
+        rows.append(array.astype(kind))
+    return (*rows, sample.label)
