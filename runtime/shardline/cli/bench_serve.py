@@ -89,7 +89,7 @@ def _concurrencies(text: str) -> list[int]:
     parts = re.findall(r"[^\s,]+", text)
     if not parts or not all(part.isdecimal() and 1 <= int(part) <= _MAX_CONCURRENCY for part in parts):
         raise ShardlineError(
-            f"--concurrency takes numbers from 1 to {_MAX_CONCURRENCY}, such as 1,4,16, not {text!r}."
+            f"--concurrency takes numbers from 1 to {_MAX_CONCURRENCY} with commas, not {text!r}."
         )
     return [int(part) for part in parts]
 

@@ -26,23 +26,24 @@ def _core() -> ov.Core:
 def build_engine(card: Card, folder: Path, options: Options) -> Engine:
     graph = _core().read_model(folder / ir.GRAPH_FILE)
     config = {**ir.COMPILE_OPTIONS, "PERFORMANCE_HINT": options.mode.upper()}
-    examples: list[ir.Tensors] = []
-
-    def checked(batch: int) -> Engine:
-        engine = Engine(_core().compile_model(graph, "CPU", config), card, batch)
-
-        def infer(inputs: ir.Tensors) -> ir.Tensors:
-            examples.append(inputs)
-            return engine.infer_blocking(inputs)
-
-        replay(card, folder, infer)
-        return engine
-
-    engine = checked(batch=1)
-    if options.batching != Batching.OFF and _rows_are_independent(engine, card, examples[0]):
-        if options.batching == Batching.ON or _batching_pays(engine, rows_of(examples[0], 0, 1)):
-            engine.batch = BATCH
+    engine = Engine(_core().compile_model(graph, "CPU", config), card)
+    example = _replay(engine, card, folder)
+    allowed = options.batching != Batching.OFF and _rows_are_independent(engine, card, example)
+    if allowed and (options.batching == Batching.ON or _batching_pays(engine, rows_of(example, 0, 1))):
+        engine.batch = BATCH
     return engine
+
+
+def _replay(engine: Engine, card: Card, folder: Path) -> ir.Tensors:
+    """Check the engine against the reference outputs, and return the reference inputs."""
+    seen = []
+
+    def infer(inputs: ir.Tensors) -> ir.Tensors:
+        seen.append(inputs)
+        return engine.infer_blocking(inputs)
+
+    replay(card, folder, infer)
+    return seen[0]
 
 
 def _rows_are_independent(engine: Engine, card: Card, example: ir.Tensors) -> bool:

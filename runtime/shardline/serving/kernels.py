@@ -1,4 +1,4 @@
-"""What a compiled model really runs. An INT8 graph can fall back to float, and INT8 is slower without VNNI."""
+"""What a compiled model really runs. An INT8 graph can fall back to float kernels without a word."""
 
 from dataclasses import dataclass
 

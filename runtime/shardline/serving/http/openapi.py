@@ -20,7 +20,8 @@ _REFUSALS = {
 
 
 def describe(release: str) -> dict[str, Any]:
-    bodies = {InferRequest, Error, *(reply for endpoint in ENDPOINTS for reply in endpoint.replies)}
+    bodies: list[type[BaseModel]] = [InferRequest, Error]
+    bodies += [reply for endpoint in ENDPOINTS for reply in endpoint.replies]
     _, schemas = models_json_schema([(body, "validation") for body in bodies], ref_template=_REFERENCE)
     return {
         "openapi": "3.1.0",

@@ -1,0 +1,64 @@
+"""Overload."""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tritonclient.grpc as triton
+from PIL import Image
+
+from shardline.serving.admission import Admission
+from shardline.serving.refusals import Unavailable
+from tests.serving import graphs
+from tests.serving.running import command, more_of, running, under_load, until
+
+
+def test_samples_and_bytes_are_both_bounded_and_always_given_back():
+    queue = Admission(max_samples=4, max_bytes=100)
+    with queue.ticket() as first:
+        first.add_bytes(90)
+        first.add_samples(3)
+        with pytest.raises(Unavailable), queue.ticket() as second:
+            second.add_bytes(10)
+            second.add_samples(2)
+        with pytest.raises(Unavailable), queue.ticket() as third:
+            third.add_bytes(11)
+        assert (queue.samples, queue.bytes) == (3, 90)
+    with queue.ticket() as alone:
+        alone.add_samples(64)
+    assert (queue.samples, queue.bytes) == (0, 0)
+
+
+def test_a_full_queue_refuses_without_waiting_for_the_engine(models, gate):
+    with running(models, max_queue=3) as server, ThreadPoolExecutor(3) as pool:
+        gate.clear()
+        admitted = [pool.submit(server.classify) for _ in range(3)]
+        until(lambda: server.metric("shardline_queue_samples") == 3)
+        refused = server.classify()
+        assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+        with (
+            triton.InferenceServerClient(server.grpc) as client,
+            pytest.raises(triton.InferenceServerException, match=r"UNAVAILABLE.*queue is full"),
+        ):
+            client.infer("colours", [])
+        assert server.get("/health").status == 200
+        gate.set()
+        assert [reply.result().status for reply in admitted] == [200] * 3
+        assert server.classify().status == 200
+
+
+def test_at_ten_times_its_queue_memory_stays_bounded_and_every_reply_is_200_or_503(tmp_path):
+    graphs.release_convnet(tmp_path / "models", size=96, depth=6, width=64)
+    file = io.BytesIO()
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (600, 600, 3), np.uint8)).save(file, "BMP")
+    body = file.getvalue()  # 1 MB
+    with command(tmp_path / "log", tmp_path / "models", "--max-queue", 4) as server:
+        with under_load(lambda: server.classify(body, "convnet").status) as statuses:
+            more_of(statuses, 20)
+        before = server.metric("process_resident_memory_bytes")
+        with under_load(lambda: server.classify(body, "convnet").status, 40) as statuses:
+            more_of(statuses, 1000)
+            grown = server.metric("process_resident_memory_bytes") - before
+    assert set(statuses) == {200, 503}
+    assert before > 0 and grown < 150e6  # of 1 GB sent
