@@ -1,0 +1,28 @@
+"""CDK constructs for Shardline. They take any scope, VPC and buckets, and read no context."""
+
+from shardline_constructs.alerts import Alerts
+from shardline_constructs.buckets import Buckets
+from shardline_constructs.bundle import RuntimeBundle
+from shardline_constructs.cache_volume import CacheVolume
+from shardline_constructs.dashboard import Dashboard
+from shardline_constructs.endpoint import Endpoint, Jwt
+from shardline_constructs.gpu_fleet import GpuFleet
+from shardline_constructs.inference_fleet import InferenceFleet
+from shardline_constructs.location import Location
+from shardline_constructs.network import Network
+from shardline_constructs.s3_mount import S3Mount
+
+__all__ = [
+    "Alerts",
+    "Buckets",
+    "CacheVolume",
+    "Dashboard",
+    "Endpoint",
+    "GpuFleet",
+    "InferenceFleet",
+    "Jwt",
+    "Location",
+    "Network",
+    "RuntimeBundle",
+    "S3Mount",
+]

@@ -1,0 +1,5 @@
+"""What `cdk` runs. Settings go in cdk.json or after `-c`; docs/settings.md lists them."""
+
+from shardline_stacks.app import main
+
+main()

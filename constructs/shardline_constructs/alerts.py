@@ -1,0 +1,110 @@
+"""An SNS topic, and the things worth waking someone for."""
+
+from collections.abc import Sequence
+
+from aws_cdk import Aws
+from aws_cdk import aws_budgets as budgets
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sns_subscriptions as subscriptions
+from constructs import Construct
+
+from shardline.contract import metrics
+from shardline_constructs.dashboard import MINUTE, runtime_metric
+from shardline_constructs.endpoint import Endpoint
+
+IDLE_PERCENT = 5
+
+
+class Alerts(Construct):
+    def __init__(self, scope: Construct, id: str, *, project: str, emails: Sequence[str] = ()) -> None:
+        super().__init__(scope, id)
+        self._project = project
+        self.topic = sns.Topic(self, "Topic", enforce_ssl=True)
+        # The TLS rule replaces SNS's default policy, which is what lets alarms publish.
+        self._accept_from("cloudwatch.amazonaws.com")
+        for email in emails:
+            self.topic.add_subscription(subscriptions.EmailSubscription(email))
+
+    def on_idle_gpus(self, *, minutes: int = 30) -> None:
+        """Each node reports once a minute, so the minimum finds one idle node among busy ones."""
+        alarm = runtime_metric(self._project, metrics.GPU_UTILIZATION, "Minimum").create_alarm(
+            self,
+            "IdleGpus",
+            alarm_description=f"A GPU node of {self._project} has been billed but idle for {minutes} minutes.",
+            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+            threshold=IDLE_PERCENT,
+            evaluation_periods=minutes,
+            datapoints_to_alarm=minutes - minutes // 10,  # a late report must not restart the count
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,  # no nodes, no bill
+        )
+        alarm.add_alarm_action(actions.SnsAction(self.topic))
+
+    def on_failed_jobs(self, queue_arns: Sequence[str]) -> None:
+        name, job_id, reason = (
+            events.EventField.from_path(f"$.detail.{field}") for field in ("jobName", "jobId", "statusReason")
+        )
+        message = f"Job {name} of {self._project} failed: {reason}. Run: shardline logs {job_id}"
+        events.Rule(
+            self,
+            "FailedJobs",
+            event_pattern=events.EventPattern(
+                source=["aws.batch"],
+                detail_type=["Batch Job State Change"],
+                detail={"status": ["FAILED"], "jobQueue": list(queue_arns)},
+            ),
+            targets=[targets.SnsTopic(self.topic, message=events.RuleTargetInput.from_text(message))],
+        )
+
+    def on_unhealthy(self, endpoint: Endpoint) -> None:
+        alarm = endpoint.http.metrics.healthy_host_count(statistic="Maximum", period=MINUTE).create_alarm(
+            self,
+            "UnhealthyEndpoint",
+            alarm_description=f"The endpoint of {self._project} has no healthy server.",
+            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
+            threshold=1,
+            evaluation_periods=3,
+            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,  # an empty group reports nothing
+        )
+        alarm.add_alarm_action(actions.SnsAction(self.topic))
+        alarm.add_ok_action(actions.SnsAction(self.topic))
+
+    def on_spending(self, *, monthly_usd: float, tag: tuple[str, str] | None = None) -> None:
+        """Watches the whole account, or only what carries `tag` once that is a cost allocation tag."""
+        self._accept_from("budgets.amazonaws.com")
+        budget = budgets.CfnBudget
+        subscriber = budget.SubscriberProperty(subscription_type="SNS", address=self.topic.topic_arn)
+        resource = budget(
+            self,
+            "Budget",
+            budget=budget.BudgetDataProperty(
+                budget_type="COST",
+                time_unit="MONTHLY",
+                budget_limit=budget.SpendProperty(amount=monthly_usd, unit="USD"),
+                cost_filters={"TagKeyValue": [f"user:{tag[0]}${tag[1]}"]} if tag else None,
+            ),
+            notifications_with_subscribers=[
+                budget.NotificationWithSubscribersProperty(
+                    notification=budget.NotificationProperty(
+                        notification_type=kind, comparison_operator="GREATER_THAN", threshold=percent
+                    ),
+                    subscribers=[subscriber],
+                )
+                for kind, percent in (("ACTUAL", 80), ("ACTUAL", 100), ("FORECASTED", 100))
+            ],
+        )
+        resource.node.add_dependency(self.topic)  # its policy too: Budgets checks that it may publish
+
+    def _accept_from(self, service: str) -> None:
+        self.topic.add_to_resource_policy(
+            iam.PolicyStatement(
+                principals=[iam.ServicePrincipal(service)],
+                actions=["sns:Publish"],
+                resources=[self.topic.topic_arn],
+                conditions={"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}},
+            )
+        )

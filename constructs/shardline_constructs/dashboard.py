@@ -1,0 +1,54 @@
+"""One CloudWatch dashboard for a deployment."""
+
+from aws_cdk import Aws, Duration
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_elasticloadbalancingv2 as elb
+from constructs import Construct
+
+from shardline.contract import metrics
+from shardline_constructs.endpoint import Endpoint
+
+MINUTE = Duration.minutes(1)
+
+
+def runtime_metric(project: str, metric: metrics.Metric, statistic: str) -> cloudwatch.Metric:
+    return cloudwatch.Metric(
+        namespace=metrics.namespace(project), metric_name=metric.name, statistic=statistic, period=MINUTE
+    )
+
+
+class Dashboard(Construct):
+    def __init__(self, scope: Construct, id: str, *, project: str, endpoint: Endpoint | None = None) -> None:
+        super().__init__(scope, id)
+
+        def graph(title: str, metric: metrics.Metric, *statistics: str) -> cloudwatch.GraphWidget:
+            lines = [runtime_metric(project, metric, each).with_(label=each) for each in statistics]
+            return _graph(title, lines, top=100 if metric.unit == "Percent" else None)
+
+        # Dashboard names are shared by all of an account's regions.
+        self.dashboard = cloudwatch.Dashboard(self, "Dashboard", dashboard_name=f"{project}-{Aws.REGION}")
+        self.dashboard.add_widgets(
+            graph("GPU use by node (%)", metrics.GPU_UTILIZATION, "Minimum", "Average", "Maximum"),
+            graph("Time waiting for data (%)", metrics.DATA_WAIT_SHARE, "Average", "Maximum"),
+            graph("Samples a second", metrics.SAMPLES_PER_SECOND, "Average"),
+            graph("Cache hits (%)", metrics.CACHE_HIT_SHARE, "Average"),
+        )
+        serving = [
+            graph("Inference latency (ms)", metrics.INFERENCE_LATENCY, "p50", "p99"),
+            graph("Inference errors", metrics.INFERENCE_ERRORS, "Sum"),
+        ]
+        if endpoint:
+            balancer, targets = endpoint.load_balancer.metrics, endpoint.http.metrics
+            replies = [
+                balancer.request_count(period=MINUTE),
+                balancer.http_code_target(elb.HttpCodeTarget.TARGET_5XX_COUNT, period=MINUTE),
+                balancer.http_code_elb(elb.HttpCodeElb.ELB_5XX_COUNT, period=MINUTE),
+            ]
+            hosts = [targets.healthy_host_count(period=MINUTE), targets.unhealthy_host_count(period=MINUTE)]
+            serving += [_graph("Requests and 5xx replies", replies), _graph("Servers", hosts)]
+        self.dashboard.add_widgets(*serving)
+
+
+def _graph(title: str, lines: list[cloudwatch.Metric], top: int | None = None) -> cloudwatch.GraphWidget:
+    axis = cloudwatch.YAxisProps(min=0, max=top, show_units=False)
+    return cloudwatch.GraphWidget(title=title, left=lines, left_y_axis=axis)

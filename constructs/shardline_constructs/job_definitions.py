@@ -1,0 +1,166 @@
+"""Job definitions that take a whole node, and the roles and log group that jobs use."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from aws_cdk import Aws, Duration, Token
+from aws_cdk import aws_batch as batch
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from shardline.contract import catalog, env, node
+from shardline_constructs.instance_choice import facts_of
+from shardline_constructs.job_command import job_command
+from shardline_constructs.job_image import JobImage
+from shardline_constructs.log_group import retained_log_group
+
+_Job = batch.CfnJobDefinition
+
+# Batch takes the first rule that matches, and retries a job that matches none.
+_RETRY_RULES = [
+    _Job.EvaluateOnExitProperty(on_exit_code=str(node.RETRY_EXIT_CODE), action="RETRY"),
+    _Job.EvaluateOnExitProperty(on_status_reason="Host EC2*", action="RETRY"),
+    _Job.EvaluateOnExitProperty(on_reason="CannotPullContainerError:*", action="RETRY"),
+    _Job.EvaluateOnExitProperty(on_reason="*", action="EXIT"),
+]
+_ULIMITS = {"memlock": -1, "nofile": 1_024_000, "stack": 67_108_864}
+
+# Name: (path, read-only). Each has the same path on the node and in the container.
+_VOLUMES = {
+    "datasets": (node.DATASETS_MOUNT, True),
+    "state": (node.STATE_DIR, True),
+    "cache": (node.LOADER_CACHE, False),
+    "work": (node.WORK_DIR, False),
+}
+_PATHS = {
+    env.DATASETS_MOUNT: node.DATASETS_MOUNT,
+    env.STATE_DIR: node.STATE_DIR,
+    env.CACHE_DIR: node.LOADER_CACHE,
+    env.WORK_DIR: node.WORK_DIR,
+}
+
+
+def job_size(instance: catalog.Instance) -> dict[str, int]:
+    """Job memory is a hard limit, and the system and Mountpoint live outside it."""
+    mountpoint_mib = min(instance.memory_mib // 32, 4096)  # the target in boot/mount.sh
+    memory_mib = instance.memory_mib * 85 // 100 - mountpoint_mib
+    return {
+        "Gpus": instance.gpus,
+        "Vcpus": instance.vcpus,
+        "MemoryMiB": memory_mib,
+        "SharedMemoryMiB": memory_mib // 2,
+    }
+
+
+class JobDefinitions(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        instance_type: str,
+        environment: Mapping[str, str],
+        image_uri: str | None,
+        timeout: Duration,
+        attempts: int,
+        log_retention_days: int,
+    ) -> None:
+        super().__init__(scope, id)
+        self._instance_type, self._timeout, self._attempts = instance_type, timeout, attempts
+        self._size = facts_of(
+            self, instance_type, choices=catalog.TRAINING, check=catalog.training_instance, facts=job_size
+        )
+        self._environment = {
+            "AWS_DEFAULT_REGION": Aws.REGION,
+            "AWS_REGION": Aws.REGION,
+            "OPT_OUT_TRACKING": "true",  # the image's own telemetry
+            **_PATHS,
+            **environment,
+        }
+        self._image = JobImage(self, "Image", uri=image_uri)
+        self.log_group = retained_log_group(self, "Logs", log_retention_days)
+
+        tasks = iam.ServicePrincipal(
+            "ecs-tasks.amazonaws.com", conditions={"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}}
+        )
+        self.role = iam.Role(self, "Role", assumed_by=tasks)
+        self._execution_role = iam.Role(self, "ExecutionRole", assumed_by=tasks)
+        self._image.grant_pull(self._execution_role)
+        self.log_group.grant_write(self._execution_role)
+
+    def single_node(self) -> batch.CfnJobDefinition:
+        container = _Job.ContainerPropertiesProperty(**self._container({}, ()))
+        return self._definition("SingleNode", type="container", container_properties=container)
+
+    def multi_node(self, efa_devices: Sequence[_Job.DeviceProperty] = ()) -> batch.CfnJobDefinition:
+        # The image's own list leaves in ecs-eth0, a link-local interface that reaches no other node.
+        environment = {"NCCL_SOCKET_IFNAME": "^lo,docker,ecs"} | (
+            {"FI_PROVIDER": "efa"} if efa_devices else {}
+        )
+        container = _Job.ContainerPropertiesProperty(
+            instance_type=self._instance_type, **self._container(environment, efa_devices)
+        )
+        # Only an open range lets a submission choose the number of nodes.
+        every_node = _Job.NodeRangePropertyProperty(target_nodes="0:", container=container)
+        nodes = _Job.NodePropertiesProperty(main_node=0, num_nodes=2, node_range_properties=[every_node])
+        return self._definition("MultiNode", type="multinode", node_properties=nodes)
+
+    def _definition(self, id: str, **properties: Any) -> batch.CfnJobDefinition:
+        return _Job(
+            self,
+            id,
+            propagate_tags=True,
+            timeout=_Job.TimeoutProperty(attempt_duration_seconds=self._timeout.to_seconds()),
+            retry_strategy=_Job.RetryStrategyProperty(attempts=self._attempts, evaluate_on_exit=_RETRY_RULES),
+            **properties,
+        )
+
+    def _container(
+        self, environment: Mapping[str, str], devices: Sequence[_Job.DeviceProperty]
+    ) -> dict[str, Any]:
+        shared_memory = self._size["SharedMemoryMiB"]
+        resources = {
+            "GPU": self._size["Gpus"],
+            "VCPU": self._size["Vcpus"],
+            "MEMORY": self._size["MemoryMiB"],
+        }
+        return {
+            "image": self._image.uri,
+            "command": job_command(),
+            "job_role_arn": self.role.role_arn,
+            "execution_role_arn": self._execution_role.role_arn,
+            "environment": [
+                _Job.EnvironmentProperty(name=name, value=value)
+                for name, value in sorted({**environment, **self._environment}.items())
+            ],
+            "resource_requirements": [
+                _Job.ResourceRequirementProperty(type=kind, value=value) for kind, value in resources.items()
+            ],
+            "linux_parameters": _Job.LinuxParametersProperty(
+                init_process_enabled=True,
+                shared_memory_size=Token.as_number(shared_memory)
+                if Token.is_unresolved(shared_memory)
+                else int(shared_memory),
+                devices=list(devices) or None,
+            ),
+            "ulimits": [
+                _Job.UlimitProperty(name=name, soft_limit=limit, hard_limit=limit)
+                for name, limit in _ULIMITS.items()
+            ],
+            "volumes": [
+                _Job.VolumesProperty(name=name, host=_Job.VolumesHostProperty(source_path=path))
+                for name, (path, _) in _VOLUMES.items()
+            ],
+            "mount_points": [
+                _Job.MountPointsProperty(source_volume=name, container_path=path, read_only=read_only)
+                for name, (path, read_only) in _VOLUMES.items()
+            ],
+            "log_configuration": _Job.LogConfigurationProperty(
+                log_driver="awslogs",
+                options={
+                    "awslogs-group": self.log_group.log_group_name,
+                    "awslogs-region": Aws.REGION,
+                    "awslogs-stream-prefix": "job",
+                },
+            ),
+        }

@@ -1,0 +1,107 @@
+"""A Batch queue with one GPU compute environment behind it, which scales from zero."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aws_cdk import Duration
+from aws_cdk import aws_batch as batch
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+_Environment = batch.CfnComputeEnvironment
+
+_LONGEST_UPDATE_MINUTES = 7200
+_IMPOSSIBLE_JOB_WAIT = Duration.minutes(10)  # the least that Batch allows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capacity:
+    """What a fleet's queues have in common."""
+
+    instance_type: str
+    max_vcpus: float
+    instance_profile: iam.IInstanceProfile
+    ami_id: str | None
+    keep_warm_minutes: int
+    job_timeout: Duration
+    capacity_wait: Duration
+
+
+class JobQueue(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        capacity: Capacity,
+        template: ec2.LaunchTemplate,
+        subnets: Sequence[ec2.ISubnet],
+        security_group: ec2.ISecurityGroup | None,
+        spot: bool = False,
+        placement_group: str | None = None,
+    ) -> None:
+        super().__init__(scope, id)
+        # With no service role and a strategy other than BEST_FIT, Batch can update the environment in place.
+        self.environment = _Environment(
+            self,
+            "Environment",
+            type="MANAGED",
+            state="ENABLED",
+            replace_compute_environment=False,
+            update_policy=_Environment.UpdatePolicyProperty(
+                terminate_jobs_on_update=False,
+                job_execution_timeout_minutes=min(capacity.job_timeout.to_minutes(), _LONGEST_UPDATE_MINUTES),
+            ),
+        )
+        keep_warm = _Environment.ComputeScalingPolicyProperty(
+            min_scale_down_delay_minutes=capacity.keep_warm_minutes
+        )
+        self.environment.compute_resources = _Environment.ComputeResourcesProperty(
+            type="SPOT" if spot else "EC2",
+            allocation_strategy="SPOT_PRICE_CAPACITY_OPTIMIZED" if spot else "BEST_FIT_PROGRESSIVE",
+            instance_types=[capacity.instance_type],
+            minv_cpus=0,
+            maxv_cpus=capacity.max_vcpus,
+            instance_role=capacity.instance_profile.instance_profile_arn,
+            ec2_configuration=[
+                _Environment.Ec2ConfigurationObjectProperty(
+                    image_type="ECS_AL2023_NVIDIA", image_id_override=capacity.ami_id
+                )
+            ],
+            # Without the number, Batch would stay on the template's first version.
+            launch_template=_Environment.LaunchTemplateSpecificationProperty(
+                launch_template_id=template.launch_template_id, version=template.latest_version_number
+            ),
+            subnets=[subnet.subnet_id for subnet in subnets],
+            security_group_ids=[security_group.security_group_id] if security_group else None,
+            placement_group=placement_group,
+            scaling_policy=keep_warm if capacity.keep_warm_minutes else None,
+        )
+        # Tags go on the instances. On the environment itself, editing one would replace it under running jobs.
+        self.environment.add_property_override("ComputeResources.Tags", self.environment.tags.rendered_tags)
+        self.environment.add_property_deletion_override("Tags")
+
+        waits = {
+            "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY": capacity.capacity_wait,
+            "MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE": _IMPOSSIBLE_JOB_WAIT,
+            "MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT": _IMPOSSIBLE_JOB_WAIT,
+        }
+        queue = batch.CfnJobQueue(
+            self,
+            "Resource",
+            priority=1,
+            state="ENABLED",
+            compute_environment_order=[
+                batch.CfnJobQueue.ComputeEnvironmentOrderProperty(
+                    order=1, compute_environment=self.environment.ref
+                )
+            ],
+            job_state_time_limit_actions=[
+                batch.CfnJobQueue.JobStateTimeLimitActionProperty(
+                    state="RUNNABLE", action="CANCEL", reason=reason, max_time_seconds=wait.to_seconds()
+                )
+                for reason, wait in waits.items()
+            ],
+        )
+        self.arn = queue.ref

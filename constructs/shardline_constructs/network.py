@@ -1,0 +1,72 @@
+"""A VPC whose private subnets reach S3 for free, and everything else through one NAT or not at all."""
+
+from collections.abc import Sequence
+
+from aws_cdk import aws_ec2 as ec2
+from constructs import Construct
+
+from shardline_constructs.log_group import retained_log_group
+
+# What the nodes call when there is no NAT: Batch's agent, the image, logs, metrics, signals and shells.
+ISOLATED_SERVICES = (
+    "cloudformation", "ecr.api", "ecr.dkr", "ecs", "ecs-agent", "ecs-telemetry", "logs", "monitoring", "ssm", "ssmmessages",
+)  # fmt: skip
+
+
+class Network(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        cidr: str = "10.0.0.0/16",
+        availability_zones: Sequence[str] = (),
+        isolated: bool = False,
+        log_retention_days: int = 90,
+    ) -> None:
+        super().__init__(scope, id)
+        kind = ec2.SubnetType.PRIVATE_ISOLATED if isolated else ec2.SubnetType.PRIVATE_WITH_EGRESS
+        tiers = [ec2.SubnetConfiguration(name="Private", subnet_type=kind)]
+        if not isolated:
+            tiers.append(
+                ec2.SubnetConfiguration(
+                    name="Public",
+                    subnet_type=ec2.SubnetType.PUBLIC,
+                    cidr_mask=28,
+                    map_public_ip_on_launch=False,
+                )
+            )
+        self.vpc = ec2.Vpc(
+            self,
+            "Vpc",
+            ip_addresses=ec2.IpAddresses.cidr(cidr),
+            availability_zones=list(availability_zones) or None,
+            max_azs=None if availability_zones else 2,
+            nat_gateways=0 if isolated else 1,
+            subnet_configuration=tiers,
+            # Closing the default group takes a Lambda function, and multi-node jobs with EFA run in it.
+            restrict_default_security_group=False,
+        )
+        private = ec2.SubnetSelection(subnet_type=kind)
+        self.subnets = self.vpc.select_subnets(subnet_type=kind).subnets
+        self.vpc.add_gateway_endpoint("S3", service=ec2.GatewayVpcEndpointAwsService.S3, subnets=[private])
+        self.flow_logs = retained_log_group(self, "FlowLogs", log_retention_days)
+        self.vpc.add_flow_log(
+            "FlowLog", destination=ec2.FlowLogDestination.to_cloud_watch_logs(self.flow_logs)
+        )
+        if isolated:
+            self._add_endpoints(cidr, private)
+
+    def _add_endpoints(self, cidr: str, subnets: ec2.SubnetSelection) -> None:
+        group = ec2.SecurityGroup(
+            self, "Endpoints", vpc=self.vpc, description="Interface endpoints", allow_all_outbound=False
+        )
+        group.add_ingress_rule(ec2.Peer.ipv4(cidr), ec2.Port.HTTPS, "The VPC")
+        for service in ISOLATED_SERVICES:
+            self.vpc.add_interface_endpoint(
+                service,
+                service=ec2.InterfaceVpcEndpointAwsService(service),
+                subnets=subnets,
+                security_groups=[group],
+                open=False,
+            )

@@ -1,0 +1,47 @@
+"""What every node and job may do, whichever fleet it is in."""
+
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from shardline.contract import metrics
+from shardline_constructs.bundle import RuntimeBundle
+from shardline_constructs.findings import acknowledge_wildcards, allow_wildcard
+
+_NO_RESOURCE = "IAM offers no resource to name for these actions. Metrics are limited to one namespace."
+
+# Listed here because AmazonSSMManagedInstanceCore would also let a node read every SSM parameter.
+_SESSION_MANAGER = [
+    "ssm:UpdateInstanceInformation",
+    "ssmmessages:CreateControlChannel",
+    "ssmmessages:CreateDataChannel",
+    "ssmmessages:OpenControlChannel",
+    "ssmmessages:OpenDataChannel",
+]
+
+
+def node_role(scope: Construct, *, project: str, boot_logs: logs.ILogGroup) -> iam.Role:
+    role = iam.Role(scope, "NodeRole", assumed_by=iam.ServicePrincipal("ec2.amazonaws.com"))
+    allow_wildcard(role, _SESSION_MANAGER, "*", reason=_NO_RESOURCE)
+    grant_put_metrics(role, project)
+    boot_logs.grant_write(role)
+    return role
+
+
+def grant_put_metrics(role: iam.IRole, project: str) -> None:
+    only_ours = {"StringEquals": {"cloudwatch:namespace": metrics.namespace(project)}}
+    allow_wildcard(role, ["cloudwatch:PutMetricData"], "*", reason=_NO_RESOURCE, conditions=only_ours)
+
+
+def grant_ecr_login(role: iam.IRole) -> None:
+    allow_wildcard(
+        role, ["ecr:GetAuthorizationToken"], "*", reason="IAM offers no resource for an ECR login."
+    )
+
+
+def grant_bundle(role: iam.IRole, bundle: RuntimeBundle) -> None:
+    for statement in bundle.grant_read(role).principal_statements:
+        reason = (
+            "A job or node that started before a deploy still needs the earlier bundle; only bundles match."
+        )
+        acknowledge_wildcards(role, statement.resources, reason)

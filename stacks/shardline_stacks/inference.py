@@ -1,0 +1,108 @@
+"""The inference fleet, its sizing parameters and its address."""
+
+from aws_cdk import CfnOutput, CfnRule, CfnRuleAssertion, Fn, Stack, Token
+from constructs import Construct
+
+from shardline.contract import catalog, outputs
+from shardline_constructs import InferenceFleet, Jwt
+from shardline_constructs.inference_fleet import DEFAULT_CACHE_GIB
+from shardline_stacks import knobs
+from shardline_stacks.account import customer_key, stack_options
+from shardline_stacks.network import NetworkStack
+from shardline_stacks.settings import Settings
+from shardline_stacks.settings.model import Inference
+from shardline_stacks.storage import StorageStack
+
+
+class InferenceStack(Stack):
+    def __init__(
+        self, scope: Construct, settings: Settings, *, network: NetworkStack, storage: StorageStack
+    ) -> None:
+        super().__init__(
+            scope, **stack_options(settings, outputs.INFERENCE, "OpenVINO inference on Intel DL Boost")
+        )
+        self.add_stack_dependency(network)
+        self.add_stack_dependency(storage)
+        chosen = settings.inference
+        least, most = self._size(chosen)
+        jwt = None
+        if chosen.jwt_issuer and chosen.jwt_jwks_url:
+            jwt = Jwt(issuer=chosen.jwt_issuer, jwks_url=chosen.jwt_jwks_url, audience=chosen.jwt_audience)
+        self.fleet = fleet = InferenceFleet(
+            self,
+            "Fleet",
+            vpc=network.vpc,
+            subnets=network.subnets,
+            models=storage.models,
+            project=settings.project.name,
+            instance_type=knobs.choice(
+                self,
+                "InstanceType",
+                chosen.instance_type,
+                default=catalog.DEFAULT_INFERENCE,
+                among=catalog.INFERENCE,
+                description="An instance type with Intel DL Boost. A flex type suits only light traffic.",
+            ),
+            min_instances=least,
+            max_instances=most,
+            cache_volume_gib=knobs.number(
+                self,
+                "CacheVolumeGiB",
+                chosen.cache_volume_gib,
+                default=DEFAULT_CACHE_GIB,
+                least=1,
+                most=16384,
+                description="Size of the gp3 cache volume. A type with NVMe disks uses those and gets none.",
+            ),
+            root_volume_gib=chosen.root_volume_gib,
+            target_cpu_percent=chosen.target_cpu_percent,
+            clients=network.clients,
+            allowed_cidrs=chosen.allowed_cidrs,
+            certificate_arn=chosen.certificate_arn,
+            jwt=jwt,
+            access_logs=storage.access_logs,
+            ami_id=chosen.ami_id,
+            environment=chosen.environment,
+            isolated=settings.network.isolated,
+            key=customer_key(self, settings),
+            log_retention_days=settings.monitoring.log_retention_days,
+        )
+        dns_name = fleet.endpoint.load_balancer.load_balancer_dns_name
+        CfnOutput(
+            self, outputs.ENDPOINT_URL, value=f"{fleet.endpoint.scheme}://{chosen.domain_name or dns_name}"
+        )
+        CfnOutput(self, outputs.AUTO_SCALING_GROUP, value=fleet.group.auto_scaling_group_name)
+        CfnOutput(self, outputs.CLIENT_SECURITY_GROUP, value=fleet.clients.security_group_id)
+        CfnOutput(self, "LoadBalancerDnsName", value=dns_name)
+        CfnOutput(self, "BootLogGroup", value=fleet.boot_logs.log_group_name)
+
+    def _size(self, chosen: Inference) -> tuple[float, float]:
+        least = knobs.number(
+            self,
+            "MinInstances",
+            chosen.min_instances,
+            default=1,
+            least=0 if chosen.max_instances is None else 1,
+            most=chosen.max_instances,
+            description="The fewest servers. To park the fleet, set this and MaxInstances to 0.",
+        )
+        most = knobs.number(
+            self,
+            "MaxInstances",
+            chosen.max_instances,
+            default=(chosen.min_instances or 1) + 1,
+            least=chosen.min_instances or 0,
+            description="The most servers. Keep it above MinInstances, so that an update starts one before it stops one.",
+        )
+        if Token.is_unresolved(least) and Token.is_unresolved(most):
+            parked = CfnRuleAssertion(
+                assert_=Fn.condition_equals(Token.as_string(most), "0"),
+                assert_description="The fleet cannot scale up from 0. To park it, set MaxInstances to 0 too.",
+            )
+            CfnRule(
+                self,
+                "Parked",
+                rule_condition=Fn.condition_equals(Token.as_string(least), "0"),
+                assertions=[parked],
+            )
+        return least, most

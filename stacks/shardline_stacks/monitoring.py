@@ -1,0 +1,35 @@
+"""The dashboard, the alerts and the budget."""
+
+from aws_cdk import CfnOutput, Stack
+from constructs import Construct
+
+from shardline.contract import outputs
+from shardline_constructs import Alerts, Dashboard
+from shardline_stacks.account import PROJECT_TAG, stack_options
+from shardline_stacks.inference import InferenceStack
+from shardline_stacks.settings import Settings
+from shardline_stacks.training import TrainingStack
+
+_LONGEST_ALARM_MINUTES = 1440  # CloudWatch's limit for one-minute periods
+
+
+class MonitoringStack(Stack):
+    def __init__(
+        self, scope: Construct, settings: Settings, *, training: TrainingStack, inference: InferenceStack
+    ) -> None:
+        super().__init__(scope, **stack_options(settings, outputs.MONITORING, "the dashboard and alerts"))
+        project, chosen = settings.project.name, settings.monitoring
+        dashboard = Dashboard(self, "Dashboard", project=project, endpoint=inference.fleet.endpoint)
+
+        alerts = Alerts(self, "Alerts", project=project, emails=chosen.emails)
+        idle_minutes = chosen.idle_gpu_minutes + settings.training.keep_warm_minutes
+        alerts.on_idle_gpus(minutes=min(idle_minutes, _LONGEST_ALARM_MINUTES))
+        alerts.on_failed_jobs(training.fleet.queue_arns)
+        if settings.inference.max_instances != 0:
+            alerts.on_unhealthy(inference.fleet.endpoint)
+        if chosen.monthly_budget_usd:
+            tag = (PROJECT_TAG, project) if chosen.budget_by_tag else None
+            alerts.on_spending(monthly_usd=chosen.monthly_budget_usd, tag=tag)
+
+        CfnOutput(self, "DashboardName", value=dashboard.dashboard.dashboard_name)
+        CfnOutput(self, "AlertsTopic", value=alerts.topic.topic_arn)

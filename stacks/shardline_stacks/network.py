@@ -1,0 +1,52 @@
+"""The VPC, new or existing, and the security group for the endpoint's clients."""
+
+from collections.abc import Sequence
+
+from aws_cdk import CfnOutput, Stack
+from aws_cdk import aws_ec2 as ec2
+from constructs import Construct
+
+from shardline.contract import outputs
+from shardline_constructs import Network
+from shardline_constructs.inference_fleet import client_security_group
+from shardline_stacks.account import stack_options
+from shardline_stacks.settings import Settings
+
+
+class NetworkStack(Stack):
+    vpc: ec2.IVpc
+    subnets: Sequence[ec2.ISubnet]
+    default_security_group_id: str | None
+
+    def __init__(self, scope: Construct, settings: Settings) -> None:
+        super().__init__(
+            scope, **stack_options(settings, outputs.NETWORK, "the VPC and the client security group")
+        )
+        chosen = settings.network
+        if chosen.vpc_id:
+            # CDK wants a zone for each subnet. Nothing here reads one, so nothing is looked up.
+            self.vpc = ec2.Vpc.from_vpc_attributes(
+                self,
+                "Vpc",
+                vpc_id=chosen.vpc_id,
+                availability_zones=[f"zone-of-{subnet}" for subnet in chosen.subnet_ids],
+                private_subnet_ids=list(chosen.subnet_ids),
+                private_subnet_route_table_ids=[f"routes-of-{subnet}" for subnet in chosen.subnet_ids],
+            )
+            self.subnets = self.vpc.private_subnets
+            self.default_security_group_id = chosen.default_security_group_id
+        else:
+            network = Network(
+                self,
+                "Network",
+                cidr=chosen.cidr,
+                availability_zones=chosen.availability_zones,
+                isolated=chosen.isolated,
+                log_retention_days=settings.monitoring.log_retention_days,
+            )
+            self.vpc, self.subnets = network.vpc, network.subnets
+            self.default_security_group_id = network.vpc.vpc_default_security_group
+
+        # Here, so that the inference stack can be destroyed while the group is still on your machines.
+        self.clients = client_security_group(self, self.vpc)
+        CfnOutput(self, "VpcId", value=self.vpc.vpc_id)

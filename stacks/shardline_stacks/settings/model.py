@@ -1,0 +1,147 @@
+"""Every setting, with its default. The descriptions are the reference in docs/settings.md."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from shardline.contract import outputs
+from shardline_stacks.settings import values as v
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        str_strip_whitespace=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class Project(Section):
+    name: v.ProjectName = outputs.DEFAULT_PROJECT
+    """Prefix of the stack names. Each name is a separate deployment."""
+
+
+class Account(Section):
+    permissions_boundary: v.Policy | None = None
+    """Name or ARN of a policy that bounds every role."""
+    kms_key_arn: v.KeyArn | None = None
+    """Your key for new buckets and all EBS volumes. Unset: keys that AWS manages."""
+    tags: dict[v.TagKey, v.TagValue] = {}
+    """A tag for the stacks, their resources, instances, volumes and jobs."""
+
+
+class Network(Section):
+    cidr: v.VpcRange = "10.0.0.0/16"
+    """Address range of a new VPC, from a /16 to a /22."""
+    availability_zones: v.Several[v.Zone] = ()
+    """Two or more zones for a new VPC; multi-node jobs use the first. Unset: the region's first two."""
+    isolated: bool = False
+    """No route to the internet: wheels travel in the asset, and a new VPC gets endpoints and no NAT."""
+    vpc_id: v.VpcId | None = None
+    """An existing VPC to use."""
+    subnet_ids: v.Several[v.SubnetId] = ()
+    """Its private subnets, two or more, each in another zone; multi-node jobs use the first."""
+    default_security_group_id: v.GroupId | None = None
+    """Its default group, for EFA. Giving it confirms that the group admits itself and can reach port 443."""
+
+
+class Storage(Section):
+    datasets_uri: v.S3Uri | None = None
+    """An existing bucket or prefix of datasets. The fleets only read it."""
+    datasets_key_arn: v.KeyArn | None = None
+    """The KMS key of that bucket, if it has one."""
+    runs_uri: v.S3Uri | None = None
+    """An existing bucket or prefix for runs."""
+    runs_key_arn: v.KeyArn | None = None
+    """The KMS key of that bucket, if it has one."""
+    models_uri: v.S3Uri | None = None
+    """An existing bucket or prefix for models."""
+    models_key_arn: v.KeyArn | None = None
+    """The KMS key of that bucket, if it has one."""
+    old_version_days: int = Field(14, ge=1)
+    """How long new buckets keep a deleted or overwritten object."""
+
+
+class Training(Section):
+    instance_type: v.TrainingType | None = None
+    """Fixes `InstanceType`."""
+    max_vcpus: int | None = Field(None, ge=1)
+    """Fixes `MaxVcpus`."""
+    cache_volume_gib: int | None = Field(None, ge=0, le=16384)
+    """Fixes `CacheVolumeGiB`."""
+    root_volume_gib: int = Field(100, ge=100, le=16384)
+    """Root disk, which holds the job image."""
+    spot: bool = False
+    """Run single-node jobs on Spot."""
+    multi_node: bool | None = None
+    """Add the multi-node queue, which is always On-Demand. Unset: on, except with Spot."""
+    efa: bool = False
+    """Give multi-node jobs EFA and a placement group. Needs `training.instance_type`. Never run on AWS."""
+    keep_warm_minutes: v.KeepWarmMinutes = 0
+    """Keep an idle node and its cache this long, at full price: 0, or 20 to 10080."""
+    job_timeout_hours: int = Field(24, ge=1)
+    """Limit on one attempt. A deploy that replaces nodes waits as long for jobs, up to five days."""
+    job_attempts: int = Field(3, ge=1, le=10)
+    """Attempts for a job that loses its node. A job's own error is never retried."""
+    capacity_wait_minutes: int = Field(240, ge=10, le=1440)
+    """Cancel the job at the head of a queue after EC2 has lacked capacity for this long."""
+    ami_id: v.AmiId | None = None
+    """An AMI built on the ECS-optimized AL2023 GPU AMI."""
+    image: v.ImageUri | None = None
+    """A job image with Python 3.12, torch and boto3. Unset: AWS's PyTorch Deep Learning Container."""
+    environment: dict[v.VariableName, v.VariableValue] = {}
+    """An environment variable for every job. It is visible in the template, so not for secrets."""
+
+
+class Inference(Section):
+    instance_type: v.InferenceType | None = None
+    """Fixes `InstanceType`."""
+    min_instances: int | None = Field(None, ge=0)
+    """Fixes `MinInstances`."""
+    max_instances: int | None = Field(None, ge=0)
+    """Fixes `MaxInstances`."""
+    cache_volume_gib: int | None = Field(None, ge=1, le=16384)
+    """Fixes `CacheVolumeGiB`."""
+    root_volume_gib: int = Field(20, ge=8, le=16384)
+    """Root disk."""
+    target_cpu_percent: int = Field(60, ge=10, le=90)
+    """The average CPU use that scaling holds."""
+    allowed_cidrs: v.Several[v.ClientRange] = ()
+    """IPv4 ranges that may call the endpoint, besides the client security group."""
+    certificate_arn: v.CertificateArn | None = None
+    """An ACM certificate. The endpoint then serves HTTPS and gRPC on port 443, and no plain HTTP."""
+    domain_name: v.DomainName | None = None
+    """The name on that certificate, for `EndpointUrl`. Point it at the `LoadBalancerDnsName` output."""
+    jwt_issuer: str | None = Field(None, min_length=1, max_length=256)
+    """Require a bearer token from this issuer. Needs a certificate, and turns the gRPC route off."""
+    jwt_jwks_url: v.HttpsUrl | None = None
+    """The public URL of the issuer's keys."""
+    jwt_audience: str | None = Field(None, min_length=1, max_length=256)
+    """The token's `aud` claim, as one string. Unset: any token from the issuer passes."""
+    ami_id: v.AmiId | None = None
+    """An AMI built on AL2023. Unset: the newest at each deploy."""
+    environment: dict[v.VariableName, v.VariableValue] = {}
+    """An environment variable for the server. It is visible in the template, so not for secrets."""
+
+
+class Monitoring(Section):
+    emails: v.Several[v.Email] = ()
+    """Addresses to subscribe to the alerts. Each must confirm once."""
+    idle_gpu_minutes: int = Field(30, ge=10, le=1440)
+    """Alert when a GPU node is idle this much longer than `training.keep_warm_minutes`, or for a day."""
+    monthly_budget_usd: int | None = Field(None, ge=1)
+    """Alert at 80% and 100% of this, and when the forecast passes it."""
+    budget_by_tag: bool = False
+    """Count this deployment alone, not the account. First activate the cost tag `shardline:project`."""
+    log_retention_days: v.RetentionDays = 90
+    """How long job, boot, flow and access logs are kept."""
+
+
+class Settings(Section):
+    project: Project = Project()
+    account: Account = Account()
+    network: Network = Network()
+    storage: Storage = Storage()
+    training: Training = Training()
+    inference: Inference = Inference()
+    monitoring: Monitoring = Monitoring()
