@@ -48,7 +48,7 @@ def quantize_within(
             nncf.Dataset(tuning, lambda item: list(item[0].inputs)),
             validate,
             max_drop=max_drop / 100,
-            **_settings(model, calibration, "advanced_quantization_parameters"),
+            **_settings(model, calibration),
         )
     except Exception as error:  # NNCF's errors share no base class
         raise _failure(error) from error
@@ -59,9 +59,7 @@ def _dataset(calibration: Sequence[Batch]) -> nncf.Dataset:
     return nncf.Dataset(calibration, lambda batch: list(batch.inputs))
 
 
-def _settings(
-    model: ov.Model, calibration: Sequence[Batch], advanced: str = "advanced_parameters"
-) -> dict[str, Any]:
+def _settings(model: ov.Model, calibration: Sequence[Batch]) -> dict[str, Any]:
     kinds = {node.get_type_name() for node in model.get_ops()}
     transformer = "ScaledDotProductAttention" in kinds or {"MVN", "Softmax"} <= kinds
     return {
@@ -69,9 +67,6 @@ def _settings(
         "target_device": nncf.TargetDevice.CPU,
         "model_type": nncf.ModelType.TRANSFORMER if transformer else None,
         "preset": nncf.QuantizationPreset.MIXED,
-        # Without VNNI, sums of 8-bit products saturate. Exports run on such CPUs and serve on others, so
-        # weights keep to 7 bits, and the gate sees the arithmetic that the server will do.
-        advanced: nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
     }
 
 

@@ -83,7 +83,7 @@ def draw(source: Source, split: str | None, fixed_batch: int | None, options: Op
     wanted = options.calibration_samples if options.precision == "int8" else 0
     if fixed_batch not in (None, 1) and (wanted or split):
         raise ShardlineError(
-            f"The model takes only batches of {fixed_batch}, so it cannot be calibrated or scored on samples. "
+            f"The model takes only batches of {fixed_batch}, so samples cannot calibrate or score it. "
             "Have it take the size from its input, or use --precision fp32 with no --data."
         )
     if source.dataset is None or split is None:
@@ -147,7 +147,7 @@ def _stored_arrays(graph: Graph, sample: Sample) -> tuple[Any, ...]:
                 arrays = [stored[name] for name in names]
     except Exception as error:  # numpy and zipfile have many ways to report a bad file
         raise ShardlineError(
-            f"The sample {sample.name} cannot feed the model. It must be a .npy file for one input, or a .npz "
+            f"The sample {sample.name} cannot feed the model. It must be a .npy for one input, or a .npz "
             f"with the arrays {', '.join(names)}. For other data, return a Recipe with an eval_transform."
         ) from error
     rows = []

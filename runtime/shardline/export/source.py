@@ -73,7 +73,7 @@ def _from_run(run: str, dataset: Dataset | None, options: Options) -> Source:
             raise type(error)(f"{error} If the run's dataset has moved, name it with --data.") from error
         if dataset.id != trained.dataset_id:
             raise ShardlineError(
-                f"{dataset.uri} is no longer the dataset that the run was trained on, so its held-out samples "
+                f"{dataset.uri} is no longer the dataset that the run trained on, so its held-out samples "
                 "may have been seen in training. To use it anyway, name it with --data."
             )
     recipe = replace(
