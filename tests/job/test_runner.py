@@ -8,9 +8,10 @@ import zipfile
 import pytest
 
 from shardline.contract import env, node
+from shardline.errors import ShardlineError
 from shardline.job import command, outputs
+from shardline.job.runner import run_job
 from shardline.job.spec import SOURCE
-from tests.commands import refusal
 
 RETRY = node.RETRY_EXIT_CODE
 
@@ -50,7 +51,7 @@ def test_renames_appends_and_overwrites_reach_s3_and_are_back_after_a_retry(clus
             (out / "state").write_text("old")
             (out / "draft").write_text("kept")
             sys.exit(75)
-        assert {p.name: p.read_text() for p in out.iterdir()} == {"log": "one", "state": "old", "draft": "kept"}
+        assert [path.read_text() for path in sorted(out.iterdir())] == ["kept", "one", "old"]
         with (out / "log").open("a") as log:
             log.write(" two")
         (out / "state").write_text("new")
@@ -190,5 +191,32 @@ def test_requirements_that_cannot_be_installed_fail_for_good(cluster):
     assert not (cluster.marks / "trained").exists()
 
 
+@pytest.mark.parametrize(("trained", "exported", "exit_code"), [(0, 0, 0), (0, 1, 1), (2, 0, 2)])
+def test_a_job_ends_by_exporting_once_if_it_succeeded(cluster, trained, exported, exit_code):
+    # A stand-in for `shardline export`, found first since it is in the working folder.
+    (cluster.source / "shardline.py").write_text(f"""if True:
+        import json, sys
+        print("called", file=open({str(cluster.marks / "exports")!r}, "a"))
+        sys.exit("error: INT8 lost 3 points") if {exported} else print(json.dumps({{"argv": sys.argv[1:]}}))
+    """)
+    cluster.submit(f"sys.exit({trained})", export={"name": "photos", "max_drop": 0.5})
+
+    assert cluster.attempt(nodes=2).exit_code == exit_code
+
+    calls, result = cluster.marks / "exports", cluster.result()
+    assert not calls.exists() if trained else calls.read_text() == "called\n"
+    assert ("INT8 lost 3 points" in result.message) == bool(exported)
+    arguments = [
+        "export",
+        cluster.run.uri,
+        str(cluster.root / "models"),
+        "--name=photos",
+        "--json",
+        "--max-drop=0.5",
+    ]
+    assert result.export == (None if exit_code else {"argv": arguments})
+
+
 def test_outside_a_job_the_runner_says_how_to_start_one():
-    assert "shardline submit" in refusal("job")
+    with pytest.raises(ShardlineError, match="shardline submit"):
+        run_job({}, command.Stop())

@@ -176,8 +176,4 @@ def run_in_container() -> None:
 
     stop = Stop()
     with stop.on_signals():
-        outcome = run_job(os.environ, stop)
-    if outcome.exit_code:
-        error = ShardlineError(outcome.message)
-        error.exit_code = outcome.exit_code
-        raise error
+        run_job(os.environ, stop).raise_unless_succeeded()

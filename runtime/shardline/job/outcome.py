@@ -40,6 +40,12 @@ class Outcome(Frozen):
     def exit_code(self) -> int:
         return {Ending.SUCCEEDED: 0, Ending.FAILED: self.status}.get(self.ending, RETRY_EXIT_CODE)
 
+    def raise_unless_succeeded(self) -> None:
+        if self.exit_code:
+            error = ShardlineError(self.message)
+            error.exit_code = self.exit_code
+            raise error
+
 
 def of_exit(rank: int, what: str, status: int, stderr: str) -> Outcome:
     if status == 0:

@@ -33,7 +33,7 @@ def list_jobs(deployment: Deployment, name: str | None = None) -> "list[JobSumma
             for page in paginator.paginate(jobQueue=queue, filters=[match]):
                 found |= {job["jobId"]: job for job in page["jobSummaryList"]}
     # Batch's filter ignores letter case and takes a wildcard; a run's name does neither.
-    wanted = (job for job in found.values() if not name or job["jobName"] == name)
+    wanted = (job for job in found.values() if name is None or job["jobName"] == name)
     return sorted(wanted, key=lambda job: job.get("createdAt", 0), reverse=True)
 
 
@@ -52,7 +52,7 @@ def find_job(deployment: Deployment, reference: str | None) -> "JobDetailTypeDef
     jobs = describe_jobs(deployment, [reference]) if reference and _JOB_ID.fullmatch(reference) else []
     jobs = jobs or describe_jobs(deployment, [job["jobId"] for job in list_jobs(deployment, reference)[:1]])
     if not jobs:
-        which = f"job {reference}" if reference else "job"
+        which = f"job {reference}" if reference is not None else "job"
         raise NotFound(
             f"The project {deployment.project} has no {which}. `shardline status` lists recent ones."
         )

@@ -113,10 +113,11 @@ def _place(deployment: Deployment, request: JobRequest) -> tuple[str, Definition
             f"--gpus {request.gpus} cannot run: it counts GPUs on each node, and a {fleet.instance_type} has "
             f"{definition.gpus}. Use --nodes, or deploy the training stack with a larger InstanceType."
         )
-    if nodes * definition.vcpus > fleet.max_vcpus:
+    vcpus = nodes * _part(definition.vcpus, definition, request.gpus or definition.gpus, nodes)
+    if vcpus > fleet.max_vcpus:
         raise ShardlineError(
-            f"{nodes} x {fleet.instance_type} needs {nodes * definition.vcpus} vCPUs, and the fleet may grow "
-            f"to {fleet.max_vcpus}. Deploy the training stack with a larger MaxVcpus."
+            f"The job needs {vcpus} vCPUs, and the fleet may grow to {fleet.max_vcpus}. "
+            "Deploy the training stack with a larger MaxVcpus."
         )
     if shortfall := quota_shortfall(session, fleet, nodes):
         raise ShardlineError(shortfall)
@@ -150,11 +151,14 @@ def _refuse_second_writer(deployment: Deployment, name: str) -> None:
 def _overrides(spec_uri: str, definition: Definition, gpus: int, nodes: int) -> "ContainerOverridesTypeDef":
     overrides: ContainerOverridesTypeDef = {"environment": [{"name": env.JOB_SPEC, "value": spec_uri}]}
     if gpus < definition.gpus:
-        # Jobs of one node can share an instance, so each takes only its GPUs' part of it.
-        share = gpus if nodes == 1 else definition.gpus
         overrides["resourceRequirements"] = [
             {"type": "GPU", "value": str(gpus)},
-            {"type": "VCPU", "value": str(definition.vcpus * share // definition.gpus)},
-            {"type": "MEMORY", "value": str(definition.memory_mib * share // definition.gpus)},
+            {"type": "VCPU", "value": str(_part(definition.vcpus, definition, gpus, nodes))},
+            {"type": "MEMORY", "value": str(_part(definition.memory_mib, definition, gpus, nodes))},
         ]
     return overrides
+
+
+def _part(whole: int, definition: Definition, gpus: int, nodes: int) -> int:
+    """Jobs of one node can share an instance, so each takes only its GPUs' part of it."""
+    return whole * gpus // definition.gpus if nodes == 1 else whole
