@@ -1,6 +1,7 @@
 """The dashboard's metrics, sent to the user's own CloudWatch."""
 
 import logging
+import math
 import os
 import threading
 from collections import Counter
@@ -49,7 +50,7 @@ class Metrics:
             self._thread.join()
 
     def record(self, metric: Metric, value: float) -> None:
-        if self._namespace:
+        if self._namespace and math.isfinite(value):  # one NaN would make CloudWatch refuse them all
             with self._lock:
                 self._pending.setdefault(metric, Counter())[float(f"{value:.3g}")] += 1
 

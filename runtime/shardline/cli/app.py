@@ -17,6 +17,7 @@ from shardline.cli import (
     models,
     rehearse,
     review,
+    sagemaker,
     serve,
     train,
 )
@@ -27,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (data, train, models, serve, jobs, advise, review, doctor, rehearse):
+for module in (data, train, models, serve, jobs, advise, review, doctor, rehearse, sagemaker):
     app.add_typer(module.app)
 
 bench = typer.Typer(help="Measure loading or serving.")

@@ -1,0 +1,1 @@
+"""The deployment on moto, with its jobs and servers as local processes."""
