@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -25,6 +26,21 @@ CLIENTS = ("connector", "boto3", "mount")
 STALL_SECONDS = 10.0
 
 _Span: TypeAlias = tuple[int, int] | None  # start and stop, or the whole object
+
+
+_connector_pids: set[int] = set()  # this process and its ancestors, if they started a connector
+
+
+def _join_connector_threads() -> None:
+    """As the connector does for its own clients, for the sake of children that use it themselves."""
+    if os.getpid() in _connector_pids:
+        from s3torchconnectorclient._mountpoint_s3_client import join_all_managed_threads
+
+        with suppress(Exception):  # a client is still in use
+            join_all_managed_threads(0.2)
+
+
+os.register_at_fork(before=_join_connector_threads)
 
 
 def choose_client(name: str | None) -> str:
@@ -55,7 +71,8 @@ class Client:
     """One attempt at a time: a failure worth repeating raises Retryable. Connections open on first use."""
 
     def __init__(self, name: str, connections: int) -> None:
-        self._name = name
+        # The connector's native runtime crashes in a child forked after it started.
+        self._name = "boto3" if name == "connector" and _connector_pids - {os.getpid()} else name
         self._connections = connections
         self._lock = threading.Lock()
         self._boto3: S3Client | None = None
@@ -120,7 +137,7 @@ class Client:
         with self._lock:
             if self._boto3 is None:
                 config = Config(
-                    retries={"mode": "standard", "total_max_attempts": 1},
+                    retries={"mode": "standard", "total_max_attempts": 2},  # to renew a token
                     connect_timeout=STALL_SECONDS,
                     read_timeout=STALL_SECONDS,
                     max_pool_connections=self._connections,
@@ -133,6 +150,7 @@ class Client:
 
         with self._lock:
             if store.bucket not in self._connectors:
+                _connector_pids.add(os.getpid())
                 endpoint = store.client.meta.endpoint_url
                 custom = ".amazonaws.com" not in endpoint or ".vpce." in endpoint
                 self._connectors[store.bucket] = MountpointS3Client(

@@ -1,0 +1,107 @@
+import multiprocessing
+import time
+from contextlib import suppress
+
+from shardline.contract import env
+from shardline.loading import Loader
+from tests.loading import datasets
+from tests.loading.datasets import each_once, names, shard_bytes_served
+
+FORK = multiprocessing.get_context("fork")
+
+
+def disk_use(folder):
+    files = {}
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            files[status.st_ino] = max(status.st_size, status.st_blocks * 512)
+    return sum(files.values())
+
+
+def read_twice(uri, count, pause, options):
+    loader = Loader(uri, batch_size=4, **options)
+    for epoch in range(2):
+        loader.set_epoch(epoch)
+        assert each_once(names(time.sleep(pause) or batch for batch in loader), count)
+
+
+def test_a_cold_epoch_fetches_the_dataset_once_and_a_warm_one_nothing(s3, client, tmp_path, monkeypatch):
+    size = sum(shard.size for shard in datasets.write(s3.folder / "bucket/d", 600).shards("train"))
+    monkeypatch.setenv(env.CACHE_DIR, str(tmp_path / "cache"))
+    served = []
+    for epoch in range(2):
+        s3.reads.clear()
+        loaders = [Loader("s3://bucket/d", client=client, rank=rank, world_size=4) for rank in range(4)]
+        for loader in loaders:
+            loader.set_epoch(epoch)
+        assert each_once([name for loader in loaders for name in names(loader)], 600)
+        served.append(shard_bytes_served(s3))
+    assert 0.95 * size < served[0] <= 1.05 * size
+    assert served[1] == 0
+    assert {loader.stats.cache_hit_share for loader in loaders} == {1}
+
+
+def test_a_small_cache_gives_hits_in_proportion(s3, tmp_path):
+    size = sum(
+        shard.size for shard in datasets.write(s3.folder / "bucket/d", 90, size=80_000).shards("train")
+    )
+    loader = Loader("s3://bucket/d", cache_dir=tmp_path / "cache", cache_bytes=size // 3)
+    list(loader)
+    for epoch in (1, 2):
+        before = loader.stats
+        loader.set_epoch(epoch)
+        list(loader)
+        assert 0.3 < (loader.stats - before).cache_hit_share <= 1 / 3
+
+
+def test_two_processes_one_slow_share_room_for_3_of_20_shards(s3, tmp_path):
+    shards = datasets.write(s3.folder / "bucket/d", 100, shards=20, size=30_000).shards("train")
+    assert len(shards) == 20
+    options = {"cache_dir": tmp_path / "cache", "cache_bytes": 3 * shards[0].size}
+    readers = [
+        FORK.Process(target=read_twice, args=("s3://bucket/d", 100, pause, options | {"seed": seed}))
+        for seed, pause in enumerate([0, 0.02])
+    ]
+    for reader in readers:
+        reader.start()
+    peak = 0
+    while any(reader.is_alive() for reader in readers):
+        peak = max(peak, disk_use(tmp_path / "cache"))
+        time.sleep(0.005)
+    assert [reader.exitcode for reader in readers] == [0, 0]
+    assert 2 * shards[0].size < peak <= options["cache_bytes"]
+
+
+def test_a_run_killed_during_a_download_leaves_a_usable_cache(s3, remote, tmp_path):
+    options = {"cache_dir": tmp_path / "cache"}
+    s3.fault = lambda key: "stall" if len(s3.reads) > 15 else None
+    killed = FORK.Process(target=read_twice, args=(remote, 200, 0, options | {"connections": 4}))
+    killed.start()
+    while killed.is_alive() and len(s3.reads) < 19:
+        time.sleep(0.01)
+    killed.kill()
+    killed.join()
+    s3.fault = lambda key: None
+    loader = Loader(remote, **options)
+    assert each_once(names(loader), 200)
+    assert 0 < loader.stats.cache_hit_share < 1
+
+
+def test_damaged_cache_files_are_fetched_again(s3, remote, tmp_path):
+    loader = Loader(remote, cache_dir=tmp_path / "cache")
+    list(loader)
+    blocks = sorted((tmp_path / "cache").glob("*/*/*"))[:4]
+    good = [block.read_bytes() for block in blocks]
+    for block, data in zip(blocks, [b"", good[1][:-1], bytes(len(good[2])), good[0]], strict=True):
+        block.write_bytes(data)
+    assert each_once(names(loader), 200)
+    assert [block.read_bytes() for block in blocks] == good
+
+
+def test_other_data_at_the_same_uri_is_never_served_from_the_cache(s3, remote, tmp_path):
+    list(Loader(remote, cache_dir=tmp_path / "cache"))
+    (s3.folder / "bucket/data").rename(tmp_path / "old")
+    datasets.write(s3.folder / "bucket/data", 200, size=999)
+    loader = Loader(remote, cache_dir=tmp_path / "cache")
+    assert {len(sample.fields["bin"]) for batch in loader for sample in batch} == {999}

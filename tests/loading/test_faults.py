@@ -1,0 +1,133 @@
+import itertools
+import multiprocessing
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import boto3
+import pytest
+
+from shardline.contract import env
+from shardline.errors import AccessError, CorruptData, Retryable, ShardlineError
+from shardline.loading import Loader
+from shardline.shards import clients, open_dataset, retries
+from shardline.storage import open_store
+from tests.loading import datasets
+from tests.loading.datasets import each_once, names
+
+
+def every(nth, fault, *, limit=10**9):
+    """The fault, on every nth request for a shard."""
+    numbers = itertools.count()
+    return lambda key: fault if key.endswith(".tar") and next(numbers) in range(0, nth * limit, nth) else None
+
+
+def epoch(loader):
+    return names(loader)
+
+
+def test_each_client_reads_from_moto(bucket, client, caplog):
+    datasets.write(f"{bucket}/a folder+1", 30)
+    assert each_once(names(Loader(f"{bucket}/a folder+1", client=client)), 30)
+    assert "boto3 read it" not in caplog.text
+
+
+def test_the_connector_is_pointed_at_the_buckets_own_region(aws):
+    where = {"LocationConstraint": "eu-west-1"}
+    boto3.client("s3", "eu-west-1").create_bucket(Bucket="loader-in-ireland", CreateBucketConfiguration=where)
+    assert clients.bucket_region(open_store("s3://loader-in-ireland")) == "eu-west-1"
+
+
+def test_the_mount_client_reads_through_the_path_and_caches_nothing(s3, remote, tmp_path, monkeypatch):
+    monkeypatch.setenv(env.CLIENT, "mount")
+    monkeypatch.setenv(env.CACHE_DIR, str(tmp_path / "cache"))
+    with pytest.raises(ShardlineError, match="No mount is known"):
+        Loader(remote)
+    monkeypatch.setenv(env.DATASETS_MOUNT, str(s3.folder / "bucket"))
+    monkeypatch.setenv(env.DATASETS, "s3://bucket/dat")
+    with pytest.raises(ShardlineError, match="outside s3://bucket/dat,"):
+        Loader(remote)
+    monkeypatch.setenv(env.DATASETS, "s3://bucket/")
+    assert each_once(names(Loader(remote)), 200)
+    assert {read.key for read in s3.reads} == {"data/dataset.json"}
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "nth", "limit"), [("cut", 7, 99), ("SlowDown", 5, 99), ("stall", 9, 2), ("flip", 1, 1)]
+)
+def test_every_sample_arrives_once_despite(s3, remote, client, monkeypatch, fault, nth, limit):
+    monkeypatch.setattr(clients, "STALL_SECONDS", 1)
+    s3.fault = every(nth, fault, limit=limit)
+    assert each_once(names(Loader(remote, client=client)), 200)
+
+
+def test_both_clients_outlast_30_seconds_of_503s(s3, remote):
+    loaders = [Loader(remote, client=client, connections=2) for client in ("connector", "boto3")]
+    recovery = time.monotonic() + 31
+    s3.fault = lambda key: "SlowDown" if time.monotonic() < recovery else None
+    found = []
+    threads = [threading.Thread(target=lambda it=it: found.append(names(it))) for it in loaders]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert [each_once(epoch, 200) for epoch in found] == [True, True]
+
+
+def test_an_outage_that_never_ends_is_an_error_and_not_a_short_epoch(s3, remote, client, monkeypatch):
+    monkeypatch.setattr(retries, "PATIENCE_SECONDS", 0.2)
+    s3.fault = every(1, "SlowDown")
+    with pytest.raises(Retryable, match=r"s3://bucket/data/.*\.tar"):
+        list(Loader(remote, client=client))
+
+
+@pytest.mark.parametrize("client", ["connector", "boto3", "path"])
+@pytest.mark.parametrize("damage", ["cut between members", "flipped byte", "deleted"])
+def test_a_damaged_shard_is_named_and_never_cached(s3, remote, client, damage, tmp_path):
+    dataset = open_dataset(s3.folder / "bucket/data")
+    shard = dataset.shards("train")[1]
+    path = s3.folder / "bucket/data" / shard.key
+    good, edge = path.read_bytes(), dataset.index(shard).offsets[30]
+    flipped = good[: edge + 600] + bytes([good[edge + 600] ^ 1]) + good[edge + 601 :]
+    path.write_bytes(flipped if damage == "flipped byte" else good[:edge])
+    if damage == "deleted":
+        path.unlink()
+    source = {"dataset": dataset} if client == "path" else {"dataset": remote, "client": client}
+    loader = Loader(**source, batch_size=1, cache_dir=tmp_path / "cache")
+    with pytest.raises(CorruptData, match=shard.key):
+        names(loader)
+    for block in (tmp_path / "cache").rglob(f"{shard.checksum}*"):
+        assert block.read_bytes() in good
+    path.write_bytes(good)
+    assert each_once(names(loader), 200)
+
+
+@pytest.mark.parametrize("when", ["opening", "reading"])
+def test_expired_denied_and_no_bucket_are_three_messages_with_the_uri(s3, remote, client, when, monkeypatch):
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    opened = Loader(remote, client=client)
+    for fault, words in [("ExpiredToken", "expired"), ("AccessDenied", "denied"), (None, "bucket of")]:
+        s3.fault = lambda key, fault=fault: fault
+        if fault is None:
+            (s3.folder / "bucket").rename(s3.folder / "gone")
+        with pytest.raises(AccessError, match=words) as raised:
+            list(opened if when == "reading" else Loader(remote, client=client))
+        assert remote in str(raised.value)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_loader_used_in_the_parent_works_in_a_child(remote, method):
+    loaders = [Loader(remote, client=client) for client in ("connector", "boto3")]
+    expected = [names(loader) for loader in loaders]
+    with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        assert list(pool.map(epoch, loaders)) == expected
+    assert [names(loader) for loader in loaders] == expected
+
+
+def test_a_child_forked_mid_epoch_can_read(remote, client):
+    batches = iter(Loader(remote, client=client, batch_size=1, connections=2, shuffle=False))
+    head = names([next(batches)])
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        assert each_once(pool.submit(epoch, Loader(remote, client=client)).result(), 200)
+    assert each_once(head + names(batches), 200)
