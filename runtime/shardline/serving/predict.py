@@ -49,7 +49,9 @@ def predict(
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> dict[str, Any]:
     """One version answers for all the images, even if another is promoted meanwhile."""
-    version = client.metadata(name, version)["properties"]["version"]
+    version = client.metadata(name, version).get("properties", {}).get("version")
+    if version is None:
+        raise ShardlineError(f"{client.url} is not a Shardline server.")
 
     def classify(image: ImageFile) -> dict[str, Any]:
         data = image.read()
