@@ -68,7 +68,7 @@ def main() -> None:
         for name, classify in models.items():
             a, b, c = (np.array([classify(pixels) for pixels in each]) for each in (ours, full, pillow))
             print(
-                f"  {name}: scaled = full {sum(a == b)}; scaled = Pillow {sum(a == c)}; full = Pillow {sum(b == c)}"
+                f"  {name}: scaled=full {sum(a == b)}, scaled=Pillow {sum(a == c)}, full=Pillow {sum(b == c)}"
             )
 
 

@@ -32,9 +32,7 @@ def main() -> None:
         with server.awake() as url:
             send = sender(Client(url, connections=connections), f"/v2/models/{given.name}/infer", requests)
             capacity = drive(send, 4 * cpu_count(), 3).per_second
-            print(
-                f"{servers.hardware()}\nCapacity: {capacity:.1f}/s; peak memory {peak_megabytes(server):.0f} MB"
-            )
+            print(f"{servers.hardware()}\nCapacity: {capacity:.1f}/s; peak {peak_megabytes(server):.0f} MB")
             for _ in range(2):
                 traffic = drive(send, connections, given.seconds, rate=10 * capacity)
                 print(f"At {10 * capacity:.0f}/s: {traffic.per_second:.1f}/s answered", end="; ")

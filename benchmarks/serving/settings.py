@@ -39,9 +39,7 @@ def main() -> None:
                     send = sender(Client(url, connections=BUSY), f"/v2/models/{given.name}/infer", requests)
                     latencies[setting].append(drive(send, 1, given.seconds / 3).milliseconds(50))
                     rates[setting].append(drive(send, BUSY, given.seconds).per_second)
-    print(
-        f"{servers.hardware()}\n--batching auto chose: {'on' if metadata['properties']['batching'] else 'off'}"
-    )
+    print(f"{servers.hardware()}\nauto batching: {'on' if metadata['properties']['batching'] else 'off'}")
     for setting in SETTINGS:
         latency, rate = statistics.median(latencies[setting]), statistics.median(rates[setting])
         print(f"{setting}: {latency:.1f} ms alone, {rate:.1f}/s with {BUSY} connections")

@@ -24,19 +24,8 @@ def test_the_command_counts_what_the_server_answered(server, tmp_path):
     (tmp_path / "red.png").write_bytes(RED)
     samples = 'shardline_samples_total{model="convnet"}'
     before = server.metric(samples)
-    options = [
-        "--concurrency",
-        "1,3",
-        "--seconds",
-        "0.1",
-        "--batch-size",
-        "2",
-        "--instance-type",
-        "c7i.large",
-        "--instances",
-        "2",
-    ]
-    found = run_json("bench", "serve", server.url, "convnet", tmp_path, *options)
+    options = "--concurrency 1,3 --seconds 0.1 --batch-size 2 --instance-type c7i.large --instances 2"
+    found = run_json("bench", "serve", server.url, "convnet", tmp_path, *options.split())
     assert [level["concurrency"] for level in found["levels"]] == [1, 3]
     assert 0 < 2 * sum(level["answered"] for level in found["levels"]) < server.metric(samples) - before
     assert found["price"]["usd_per_hour"] == 2 * catalog.INFERENCE["c7i.large"].usd_per_hour

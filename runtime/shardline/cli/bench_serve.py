@@ -76,8 +76,9 @@ def serve(
             **basis,
         }
         notes = [
-            f"The cost is for {instances} x {instance_type} at ${price:.4g} an hour (On-Demand, {basis['region']}, "
-            f"{basis['date']}), kept this busy. It holds only if the server runs on that type."
+            f"The cost is for {instances} x {instance_type} at ${price:.4g} an hour "
+            f"(On-Demand, {basis['region']}, {basis['date']}), kept this busy. "
+            "It holds only if the server runs on that type."
         ]
     if "cpu" in server:
         flags = ", ".join(flag.upper() for flag in ("vnni", "amx") if server.get(flag)) or "no VNNI or AMX"

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from shardline.cli.output import JsonFlag, emit, progress
 from shardline.contract import env, node
+from shardline.errors import ShardlineError
 
 app = typer.Typer()
 
@@ -33,17 +34,26 @@ def serve(
     grpc: Annotated[bool, typer.Option(help="Serve gRPC too.")] = True,
     mode: Annotated[
         Literal["throughput", "latency"],
-        typer.Option(case_sensitive=False, help="Several inferences at once, or one on all the cores."),
+        typer.Option(
+            envvar=env.SERVE_MODE,
+            case_sensitive=False,
+            help="Several inferences at once, or one on all the cores.",
+        ),
     ] = "throughput",
     batching: Annotated[
         Literal["auto", "on", "off"],
         typer.Option(case_sensitive=False, help="Run waiting requests together; auto tries it at load."),
     ] = "auto",
-    max_batch: Annotated[int, typer.Option(min=1, help="Samples in one request.")] = 64,
-    max_body_mib: Annotated[int, typer.Option(min=1, max=2047, help="The size of one request.")] = 32,
-    max_pixels: Annotated[int | None, typer.Option(min=1, help="Lowers the limit on one image.")] = None,
+    max_batch: Annotated[int, typer.Option(envvar=env.MAX_BATCH, min=1, help="Samples in one request.")] = 64,
+    max_body_mib: Annotated[
+        int, typer.Option(envvar=env.MAX_BODY_MIB, min=1, max=2047, help="The size of one request.")
+    ] = 32,
+    max_pixels: Annotated[int, typer.Option(min=1, help="The size of one image.")] = 52_000_000,
     max_queue: Annotated[
-        int | None, typer.Option(min=1, show_default="a batch for 2 CPUs", help="Samples held before a 503.")
+        int | None,
+        typer.Option(
+            min=1, show_default="two batches, or one per 2 vCPUs", help="Samples held before a 503."
+        ),
     ] = None,
     poll_seconds: Annotated[
         float | None,
@@ -58,6 +68,8 @@ def serve(
     from shardline.serving.logs import log_as_json
     from shardline.serving.options import Batching, Mode, Options
 
+    if max_pixels > MAX_PIXELS:
+        raise ShardlineError(f"--max-pixels can be at most {MAX_PIXELS}.")
     options = Options(
         host=host or "127.0.0.1",
         port=port,
@@ -67,7 +79,7 @@ def serve(
         batching=Batching(batching),
         max_batch=max_batch,
         max_body_mib=max_body_mib,
-        max_pixels=min(max_pixels or MAX_PIXELS, MAX_PIXELS),
+        max_pixels=max_pixels,
         max_queue=max_queue,
         poll_seconds=poll_seconds or (5 if "://" in models else 1),
         access_log=access_log,

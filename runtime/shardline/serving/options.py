@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from shardline.contract import node
-from shardline.images import MAX_PIXELS
 
 MIB = 1024 * 1024
 
@@ -35,7 +34,7 @@ class Options:
     batching: Batching = Batching.AUTO
     max_batch: int = 64
     max_body_mib: int = 32
-    max_pixels: int = MAX_PIXELS
+    max_pixels: int = 52_000_000  # a 50-megapixel phone; with transparency, decoding that takes 0.9 GB
     max_queue: int | None = None  # samples
     poll_seconds: float = 5
     upload_seconds: float = 60
