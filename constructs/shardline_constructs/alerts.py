@@ -35,7 +35,7 @@ class Alerts(Construct):
         alarm = runtime_metric(self._project, metrics.GPU_UTILIZATION, "Minimum").create_alarm(
             self,
             "IdleGpus",
-            alarm_description=f"A GPU node of {self._project} has been billed but idle for {minutes} minutes.",
+            alarm_description=f"A GPU node of {self._project} has sat idle for {minutes} minutes.",
             comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
             threshold=IDLE_PERCENT,
             evaluation_periods=minutes,

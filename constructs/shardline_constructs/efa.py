@@ -44,7 +44,7 @@ class Efa(Construct):
 
     @property
     def interfaces(self) -> list[dict[str, object]]:
-        """A launch template's NetworkInterfaces: one for each card, numbered as in AWS's samples for Batch."""
+        """A launch template's NetworkInterfaces: one a card, numbered as in AWS's Batch samples."""
         plain_cards = 1 if self._instance.family == "p6-b300" else 0  # its first card has no EFA
         count_devices = self._instance.family in ("p4d", "p4de")
         return [

@@ -39,7 +39,8 @@ DEFAULT_CACHE_GIB = 30
 
 _BOOT_TIME = Duration.minutes(25)  # a node gives up after 20, and then ships its log
 _SUSPENDED_DURING_UPDATE = [
-    "AlarmNotification", "AZRebalance", "HealthCheck", "InstanceRefresh", "ReplaceUnhealthy", "ScheduledActions",
+    "AlarmNotification", "AZRebalance", "HealthCheck", "InstanceRefresh",
+    "ReplaceUnhealthy", "ScheduledActions",
 ]  # fmt: skip
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from aws_cdk import CfnMapping, Token
+from aws_cdk import CfnMapping, Fn, Token
 from constructs import Construct
 
 from shardline.contract import catalog
@@ -25,3 +25,14 @@ def facts_of(
     }
     mapping = CfnMapping(scope, "InstanceTypes", mapping=table)
     return {fact: mapping.find_in_map(instance_type, fact) for fact in next(iter(table.values()))}
+
+
+def opaque(look_up: str, resource_name: str) -> str:
+    """The same value, joined to a resource's name and split off again, so that only a deploy can work it out.
+
+    CDK's validator tries every combination of a resource's look-ups, as if each had its own parameter.
+    With four look-ups over the catalog, a synth would not end.
+    """
+    if not Token.is_unresolved(look_up):
+        return look_up
+    return Fn.select(0, Fn.split(",", Fn.join(",", [look_up, resource_name])))

@@ -9,7 +9,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from shardline.contract import catalog, env, node
-from shardline_constructs.instance_choice import facts_of
+from shardline_constructs.instance_choice import facts_of, opaque
 from shardline_constructs.job_command import job_command
 from shardline_constructs.job_image import JobImage
 from shardline_constructs.log_group import retained_log_group
@@ -67,9 +67,6 @@ class JobDefinitions(Construct):
     ) -> None:
         super().__init__(scope, id)
         self._instance_type, self._timeout, self._attempts = instance_type, timeout, attempts
-        self._size = facts_of(
-            self, instance_type, choices=catalog.TRAINING, check=catalog.training_instance, facts=job_size
-        )
         self._environment = {
             "AWS_DEFAULT_REGION": Aws.REGION,
             "AWS_REGION": Aws.REGION,
@@ -79,6 +76,10 @@ class JobDefinitions(Construct):
         }
         self._image = JobImage(self, "Image", uri=image_uri)
         self.log_group = retained_log_group(self, "Logs", log_retention_days)
+        size = facts_of(
+            self, instance_type, choices=catalog.TRAINING, check=catalog.training_instance, facts=job_size
+        )
+        self._size = {name: opaque(value, self.log_group.log_group_name) for name, value in size.items()}
 
         tasks = iam.ServicePrincipal(
             "ecs-tasks.amazonaws.com", conditions={"StringEquals": {"aws:SourceAccount": Aws.ACCOUNT_ID}}

@@ -78,7 +78,7 @@ class JobQueue(Construct):
             placement_group=placement_group,
             scaling_policy=keep_warm if capacity.keep_warm_minutes else None,
         )
-        # Tags go on the instances. On the environment itself, editing one would replace it under running jobs.
+        # Tags go on the instances. Editing one on the environment itself would replace it mid-job.
         self.environment.add_property_override("ComputeResources.Tags", self.environment.tags.rendered_tags)
         self.environment.add_property_deletion_override("Tags")
 

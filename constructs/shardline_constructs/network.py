@@ -9,7 +9,8 @@ from shardline_constructs.log_group import retained_log_group
 
 # What the nodes call when there is no NAT: Batch's agent, the image, logs, metrics, signals and shells.
 ISOLATED_SERVICES = (
-    "cloudformation", "ecr.api", "ecr.dkr", "ecs", "ecs-agent", "ecs-telemetry", "logs", "monitoring", "ssm", "ssmmessages",
+    "cloudformation", "ecr.api", "ecr.dkr", "ecs", "ecs-agent", "ecs-telemetry",
+    "logs", "monitoring", "ssm", "ssmmessages",
 )  # fmt: skip
 
 

@@ -3,7 +3,7 @@
 from aws_cdk import CfnOutput, CfnRule, CfnRuleAssertion, Fn, Stack, Token
 from constructs import Construct
 
-from shardline.contract import catalog, outputs
+from shardline.contract import catalog, env, outputs
 from shardline_constructs import InferenceFleet, Jwt
 from shardline_constructs.inference_fleet import DEFAULT_CACHE_GIB
 from shardline_stacks import knobs
@@ -62,7 +62,7 @@ class InferenceStack(Stack):
             jwt=jwt,
             access_logs=storage.access_logs,
             ami_id=chosen.ami_id,
-            environment=chosen.environment,
+            environment={**_server_options(chosen), **chosen.environment},
             isolated=settings.network.isolated,
             key=customer_key(self, settings),
             log_retention_days=settings.monitoring.log_retention_days,
@@ -92,7 +92,7 @@ class InferenceStack(Stack):
             chosen.max_instances,
             default=(chosen.min_instances or 1) + 1,
             least=chosen.min_instances or 0,
-            description="The most servers. Keep it above MinInstances, so that an update starts one before it stops one.",
+            description="The most servers. Keep it above MinInstances for updates with no dip in capacity.",
         )
         if Token.is_unresolved(least) and Token.is_unresolved(most):
             parked = CfnRuleAssertion(
@@ -106,3 +106,12 @@ class InferenceStack(Stack):
                 assertions=[parked],
             )
         return least, most
+
+
+def _server_options(chosen: Inference) -> dict[str, str]:
+    options = {
+        env.SERVE_MODE: chosen.mode,
+        env.MAX_BATCH: chosen.max_batch,
+        env.MAX_BODY_MIB: chosen.max_body_mib,
+    }
+    return {name: str(value) for name, value in options.items() if value is not None}

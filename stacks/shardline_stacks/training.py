@@ -53,7 +53,7 @@ class TrainingStack(Stack):
                 default=0,
                 least=0,
                 most=16384,
-                description="0 keeps the cache on the node's NVMe disks. Any other size puts it on a gp3 volume.",
+                description="0 keeps the cache on the NVMe disks. Any other size puts it on a gp3 volume.",
             ),
             root_volume_gib=chosen.root_volume_gib,
             spot=chosen.spot,

@@ -57,7 +57,7 @@ def _storage(settings: Settings) -> Iterator[str]:
         if uris[one] and uris[other]:
             shorter, longer = sorted((f"{uris[one]}/", f"{uris[other]}/"), key=len)
             if longer.startswith(shorter):
-                yield f"storage.{one}_uri overlaps storage.{other}_uri, so their rights would mix; use separate prefixes"
+                yield f"storage.{one}_uri overlaps storage.{other}_uri; give each its own prefix"
 
 
 def _training(settings: Settings) -> Iterator[str]:
@@ -71,8 +71,8 @@ def _training(settings: Settings) -> Iterator[str]:
         )
     if training.efa and network.vpc_id and not network.default_security_group_id:
         yield (
-            "training.efa puts multi-node containers in the VPC's default security group; check that it admits "
-            "itself and can reach port 443, then give it as network.default_security_group_id"
+            "training.efa puts multi-node containers in the VPC's default security group; check that it "
+            "admits itself and can reach port 443, then give it as network.default_security_group_id"
         )
     if training.efa and training.instance_type:
         try:
@@ -94,7 +94,7 @@ def _inference(settings: Settings) -> Iterator[str]:
     if least is not None and most is not None and least > most:
         yield f"inference.min_instances is {least}, above inference.max_instances ({most})"
     if least == 0 and most != 0:
-        yield "inference.min_instances: the fleet cannot scale up from 0; to park it, set inference.max_instances=0 too"
+        yield "inference.min_instances: nothing scales up from 0; to park, set inference.max_instances=0 too"
     if most == 0 and least is None:
         yield "inference.max_instances: to park the fleet, set inference.min_instances=0 too"
     if inference.jwt_issuer and network.isolated and not network.vpc_id:

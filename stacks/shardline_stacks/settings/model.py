@@ -1,5 +1,7 @@
 """Every setting, with its default. The descriptions are the reference in docs/settings.md."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from shardline.contract import outputs
@@ -106,6 +108,12 @@ class Inference(Section):
     """Root disk."""
     target_cpu_percent: int = Field(60, ge=10, le=90)
     """The average CPU use that scaling holds."""
+    mode: Literal["throughput", "latency"] | None = None
+    """The server's `--mode`: `throughput` or `latency`. Unset: the server's default."""
+    max_batch: int | None = Field(None, ge=1)
+    """The most inputs in one request. Unset: the server's default."""
+    max_body_mib: int | None = Field(None, ge=1)
+    """The largest request body. Unset: the server's default."""
     allowed_cidrs: v.Several[v.ClientRange] = ()
     """IPv4 ranges that may call the endpoint, besides the client security group."""
     certificate_arn: v.CertificateArn | None = None
