@@ -1,5 +1,7 @@
 """`pack`, `index` and `inspect`."""
 
+import math
+import re
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING, Annotated
 
@@ -103,14 +105,11 @@ def inspect(
 
 
 def _bytes(size: str) -> int:
-    from pydantic import ByteSize, TypeAdapter
-
-    try:
-        if any(mark in size for mark in ",-"):  # pydantic would read 1,5GB as 1 byte
-            raise ValueError(size)
-        return int(TypeAdapter(ByteSize).validate_python(size.strip()))
-    except ValueError as error:
-        raise ShardlineError(f"--shard-size {size} is not a size such as 256MB or 1.5GB.") from error
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmg])(i?)b?|(b)?)", size.strip().lower())
+    if not match or (not match[2] and not match[4] and float(match[1]) < 1024):  # 256 surely means 256MB
+        raise ShardlineError(f"--shard-size {size} is not a size with a unit, such as 256MB or 1.5GB.")
+    power = " kmg".index(match[2] or " ")
+    return round(float(match[1]) * math.pow(1024 if match[3] else 1000, power))
 
 
 def _lines(location: str) -> list[str]:

@@ -15,11 +15,11 @@ class Sample:
 
     @property
     def image(self) -> bytes:
-        """The encoded image: the first field with an image's extension or, failing that, the only field."""
+        """The encoded image: the first field with an image's extension or, failing that, the first."""
         for extension, data in self.fields.items():
             if extension.rpartition(".")[2] in IMAGE_EXTENSIONS:
                 return data
         others = [data for extension, data in self.fields.items() if extension != "cls"]
-        if len(others) != 1:
+        if not others:
             raise InvalidImage(f"The sample {self.name} has no image, only {', '.join(self.fields)}.")
         return others[0]

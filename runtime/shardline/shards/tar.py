@@ -57,7 +57,9 @@ def _members(sample: Sample, at: int) -> tuple[bytes, list[Field]]:
         raise ShardlineError(f"The field '{wrong[0]}' of {sample.name} is not a lower-case extension.")
     contents = dict(sample.fields)
     if sample.label != NO_LABEL:
-        contents[LABEL_FIELD] = b"%d" % sample.label
+        label = b"%d" % sample.label
+        if contents.setdefault(LABEL_FIELD, label) != label:
+            raise ShardlineError(f"The field '{LABEL_FIELD}' of {sample.name} holds the label. Rename it.")
     key = member_key(sample.name)
     pieces: list[bytes] = []
     found = []

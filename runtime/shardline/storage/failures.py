@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from boto3.exceptions import RetriesExceededError
 from botocore import exceptions as boto
 
 from shardline.errors import AccessError, Conflict, CorruptData, NotFound, Retryable, ShardlineError
 
-_PASSING = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError)
+_PASSING = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, RetriesExceededError)
+_SIGNED_OUT = (boto.TokenRetrievalError, boto.UnauthorizedSSOTokenError, boto.SSOTokenLoadError)
 _THROTTLED = {"SlowDown", "RequestTimeout", "Throttling", "ThrottlingException", "TooManyRequestsException"}
 
 
@@ -22,6 +24,10 @@ def explained(what: str) -> Iterator[None]:
         raise from_reply(what, detail.get("Code", ""), status, detail.get("Message", "")) from error
     except boto.NoCredentialsError as error:
         raise AccessError(f"No AWS credentials to reach {what}. Sign in, or set AWS_PROFILE.") from error
+    except _SIGNED_OUT as error:
+        raise from_reply(what, "ExpiredToken", 400, "") from error
+    except boto.FlexibleChecksumError as error:
+        raise CorruptData(f"{what} arrived damaged: it does not match S3's checksum.") from error
     except _PASSING as error:
         raise Retryable(f"Could not reach {what}: {error}") from error
     except boto.BotoCoreError as error:
@@ -31,6 +37,10 @@ def explained(what: str) -> Iterator[None]:
 def from_reply(what: str, code: str, status: int, message: str) -> ShardlineError:
     if code in {"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired", "RequestExpired"}:
         return AccessError(f"The AWS credentials have expired, at {what}. Sign in again.")
+    if code in {"InvalidAccessKeyId", "InvalidClientTokenId", "InvalidToken", "SignatureDoesNotMatch"}:
+        return AccessError(f"AWS does not accept the credentials ({code}), at {what}. Check AWS_PROFILE.")
+    if code == "InvalidObjectState":
+        return ShardlineError(f"{what} is archived. Restore it first.")
     if code == "NoSuchBucket":
         return AccessError(f"The bucket of {what} does not exist. Check its name.")
     if code in {"NoSuchKey", "404"}:

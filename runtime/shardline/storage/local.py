@@ -94,13 +94,18 @@ class LocalStore(Store):
 
     @contextmanager
     def _explained(self, key: str) -> Iterator[None]:
+        if key.startswith("/") or ".." in key.split("/"):
+            raise ShardlineError(f"The key {key} leads outside {self.root}.")
         try:
             yield
         except FileNotFoundError as error:
             raise NotFound(f"{error.filename} does not exist.") from error
         except PermissionError as error:
-            raise AccessError(f"Permission denied for {self.root / key}.") from error
+            where = self.root / key if key else error.filename
+            raise AccessError(f"Permission denied for {where}.") from error
         except OSError as error:
+            if error.errno == errno.ELOOP:
+                raise NotFound(f"{self.root / key} is a link that leads to itself.") from error
             if error.errno == errno.ENOTCONN:
                 raise Retryable(f"The mount behind {self.root / key} has died.") from error
             raise ShardlineError(f"{self.root / key}: {error.strerror or error}.") from error
@@ -119,13 +124,28 @@ def _replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _walk(folder: Path, prefix: str) -> Iterator[Entry]:
-    with os.scandir(folder) as found:
-        names = sorted(item.name + "/" * item.is_dir() for item in found)
+def _walk(folder: Path, prefix: str, above: frozenset[int] = frozenset()) -> Iterator[Entry]:
+    """Follows links, but for one to a folder that it is in. Passes over what is deleted meanwhile."""
+    try:
+        status = folder.stat()
+        identity = status.st_dev << 64 | status.st_ino
+        if identity in above:
+            return
+        with os.scandir(folder) as found:
+            names = sorted(item.name + "/" * _is_folder(item) for item in found)
+    except FileNotFoundError:
+        return
     for name in names:
         path = folder / name
         if name.endswith("/"):
-            yield from _walk(path, prefix + name)
+            yield from _walk(path, prefix + name, above | {identity})
         elif not name.startswith(_SCRATCH):
-            status = path.stat() if path.exists() else path.lstat()
+            try:
+                status = path.stat() if path.exists() else path.lstat()
+            except FileNotFoundError:
+                continue
             yield Entry(prefix + name, status.st_size, str(status.st_mtime_ns))
+
+
+def _is_folder(item: os.DirEntry[str]) -> bool:
+    return Path(item).is_dir() if item.is_symlink() else item.is_dir()

@@ -5,12 +5,13 @@ import threading
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 
-from shardline.errors import CorruptData, NotFound
+from shardline.errors import Conflict, CorruptData, NotFound
 from shardline.storage.failures import explained
 from shardline.storage.multipart import put_stream
 from shardline.storage.store import Entry, Store
@@ -19,11 +20,13 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 _CONFIG = Config(retries={"mode": "standard", "max_attempts": 8}, max_pool_connections=64)
-_creating = threading.Lock()
+_BODY_ATTEMPTS = 4
+_CHOOSERS = "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_PROFILE", "AWS_ACCESS_KEY_ID"
+_creating: dict[int, threading.Lock] = {}  # by process, since a fork may copy a lock that is held
 
 
 @cache
-def _client(_pid: int, _endpoint: str | None) -> "S3Client":
+def _client(_pid: int, *_choices: str | None) -> "S3Client":
     """One client per process, since a forked child must not share its parent's connections."""
     return boto3.Session().client("s3", config=_CONFIG)
 
@@ -35,8 +38,9 @@ class S3Store(Store):
 
     @property
     def client(self) -> "S3Client":
-        with _creating:
-            return _client(os.getpid(), os.environ.get("AWS_ENDPOINT_URL"))
+        pid = os.getpid()
+        with _creating.setdefault(pid, threading.Lock()):
+            return _client(pid, *map(os.environ.get, _CHOOSERS))
 
     @property
     def uri(self) -> str:
@@ -46,18 +50,12 @@ class S3Store(Store):
         return type(self)(self.bucket, self.prefix + prefix)
 
     def read_tagged(self, key: str) -> tuple[bytes, str]:
-        with explained(self.locate(key)):
-            reply = self.client.get_object(Bucket=self.bucket, Key=self.prefix + key)
-            return reply["Body"].read(), reply["ETag"]
+        return self._get(key)
 
     def read_range(self, key: str, start: int, length: int) -> bytes:
         if length == 0:
             return b""
-        with explained(self.locate(key)):
-            span = f"bytes={start}-{start + length - 1}"
-            data = self.client.get_object(Bucket=self.bucket, Key=self.prefix + key, Range=span)[
-                "Body"
-            ].read()
+        data, _ = self._get(key, Range=f"bytes={start}-{start + length - 1}")
         if len(data) != length:
             raise CorruptData(f"{self.locate(key)} ends before byte {start + length}.")
         return data
@@ -71,11 +69,17 @@ class S3Store(Store):
             put_stream(self.client, self.bucket, self.prefix + key, chunks)
 
     def write_if(self, key: str, data: bytes, tag: str | None) -> None:
+        condition: dict[str, Any] = {"IfNoneMatch": "*"} if tag is None else {"IfMatch": tag}
         with explained(self.locate(key)):
-            if tag is None:
-                self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, IfNoneMatch="*")
-            else:
-                self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, IfMatch=tag)
+            try:
+                self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, **condition)
+            except ClientError as error:
+                code, reply = error.response["Error"]["Code"], error.response["ResponseMetadata"]
+                if code == "NoSuchKey":
+                    raise Conflict(f"{self.locate(key)} was deleted by someone else.") from error
+                # If the reply to an earlier attempt was lost, the retry has lost to this very write.
+                if not (code == "PreconditionFailed" and reply["RetryAttempts"] and self.read(key) == data):
+                    raise
 
     def upload(self, path: Path, key: str) -> None:
         with explained(self.locate(key)), path.open("rb") as file:
@@ -84,7 +88,11 @@ class S3Store(Store):
     def download(self, key: str, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with explained(self.locate(key)):
-            self.client.download_file(self.bucket, self.prefix + key, str(path))
+            try:
+                self.client.download_file(self.bucket, self.prefix + key, str(path))
+            except ClientError:
+                self.exists(key)  # raises the cause, which download_file's HEAD request could not tell
+                raise
 
     def exists(self, key: str) -> bool:
         # Not HEAD: its reply has no body, so it cannot tell a missing key from a missing bucket.
@@ -113,3 +121,16 @@ class S3Store(Store):
     def delete(self, key: str) -> None:
         with explained(self.locate(key)):
             self.client.delete_object(Bucket=self.bucket, Key=self.prefix + key)
+
+    def _get(self, key: str, **options: Any) -> tuple[bytes, str]:
+        """boto3 retries a request until its headers arrive, but not a body that breaks off after them."""
+        attempts_left = _BODY_ATTEMPTS
+        with explained(self.locate(key)):
+            while True:
+                reply = self.client.get_object(Bucket=self.bucket, Key=self.prefix + key, **options)
+                try:
+                    return reply["Body"].read(), reply["ETag"]
+                except BotoCoreError:
+                    attempts_left -= 1
+                    if not attempts_left:
+                        raise

@@ -65,7 +65,7 @@ class LabelCsv:
     def _records(self, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
         """Each row that holds anything, with the line that it starts on and no empty cells at its end."""
         text = io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", newline="")
-        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
         line = 1
         try:
             for record in reader:
@@ -77,7 +77,9 @@ class LabelCsv:
                 line = reader.line_num + 1
         except csv.Error as error:
             if strict:
-                raise ShardlineError(f"{self.where}, line {line}: {error}. Is a quote left open?") from error
+                raise ShardlineError(
+                    f"{self.where}, line {line}: {error} (is a quote left open?)."
+                ) from error
 
     def _columns(self) -> _Columns:
         openings = {s: list(islice(self._records(s, strict=False), _HEADER_WITHIN_ROWS)) for s in _SEPARATORS}

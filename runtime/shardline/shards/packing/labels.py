@@ -45,6 +45,8 @@ def _apply(listing: Listing, row: Row, spellings: dict[str, Row]) -> None:
     label = unicodedata.normalize("NFC", " ".join(row.label.split()))
     if not label:
         raise _Fault(f"'{row.file}' has no label")
+    if any(unicodedata.category(character) == "Cc" for character in label):
+        raise _Fault(f"the label {label!r} holds a control character")
     first = spellings.setdefault(label.casefold(), row._replace(label=label))
     if first.label != label and len(label) > 1:  # 'a' and 'A' are two classes of handwriting
         raise _Fault(f"'{label}' differs only in case from '{first.label}' on line {first.line}")

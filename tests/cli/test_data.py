@@ -1,0 +1,54 @@
+import pytest
+from typer.testing import CliRunner
+
+from shardline.cli.data import app
+from shardline.errors import ShardlineError
+from tests.commands import refusal, run_json
+from tests.shards.sources import make_source
+
+PICTURES = [f"{name}/{i}.jpg" for name in ("cat", "[red]dog") for i in range(5)]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_pack_inspect_and_index_on_s3(bucket, tmp_path):
+    source = make_source(tmp_path / "source", *PICTURES, ".DS_Store", files={"cat/empty.jpg": b""})
+    packed = run_json("pack", source.uri, f"{bucket}/pets", "--val-fraction", 0.2, "--shard-size", "12 kb")
+    assert (packed["classes"], sum(packed["splits"].values())) == (["[red]dog", "cat"], 10)
+    assert [packed[count] for count in ("found", "packed", "skipped", "rejected")] == [12, 10, 1, 1]
+    assert packed["left_out"][0] == {
+        "name": "cat/empty.jpg",
+        "outcome": "rejected",
+        "reason": "The file is empty.",
+    }
+    assert packed["shards"] > 2
+
+    inspected = run_json("inspect", f"{bucket}/pets", "--verify")
+    assert inspected.pop("verified")
+    assert inspected.items() <= packed.items()
+
+    (tmp_path / "classes.txt").write_bytes(b"\xef\xbb\xbfdog\r\ncat\r\n\r\n")
+    adopted = run_json(
+        "index", f"{bucket}/pets/shards", tmp_path / "adopted", "--classes", tmp_path / "classes.txt"
+    )
+    assert (adopted["classes"], adopted["splits"]) == (["dog", "cat"], packed["splits"])
+
+
+def test_a_person_is_told_what_was_left_out_and_which_shard_is_damaged(tmp_path):
+    source = make_source(tmp_path / "source", *PICTURES, ".DS_Store", files={"cat/empty.jpg": b""})
+    done = invoke("pack", source.uri, tmp_path / "pets")
+    assert "12 found = 10 packed + 1 skipped + 1 rejected" in done.stdout
+    assert "[red]dog" in done.stdout
+    assert "rejected cat/empty.jpg: The file is empty." in done.stderr
+
+    (tmp_path / "pets/shards/train-000000.tar").write_bytes(b"")
+    assert "10 samples" in invoke("inspect", tmp_path / "pets").stdout
+    assert "train-000000.tar" in refusal("inspect", tmp_path / "pets", "--verify")
+
+
+@pytest.mark.parametrize("size", ["large", "0", "1,5GB", "256 MB or so", "256Mbit", "256", "1TB"])
+def test_a_doubtful_shard_size_is_refused(tmp_path, size):
+    with pytest.raises(ShardlineError, match=r"shard.size"):
+        invoke("pack", tmp_path / "source", tmp_path / "dataset", "--shard-size", size)

@@ -1,0 +1,74 @@
+import multiprocessing
+
+import pytest
+
+from shardline.errors import AccessError, Conflict, Retryable
+from shardline.storage import open_store
+from tests.storage.scripted_s3 import failure, scripted_s3, success
+
+STORE = open_store("s3://some-bucket/data")
+
+
+@pytest.fixture(autouse=True)
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        (failure(400, "ExpiredToken"), "have expired"),
+        (failure(403, "AccessDenied"), "was denied"),
+        (failure(403, "InvalidAccessKeyId"), "does not accept the credentials"),
+        (failure(404, "NoSuchBucket"), "bucket of .* does not exist"),
+    ],
+)
+def test_every_operation_tells_access_errors_from_absence(monkeypatch, tmp_path, reply, words):
+    operations = [
+        lambda: STORE.read("key"),
+        lambda: STORE.exists("key"),
+        lambda: STORE.download("key", tmp_path / "file"),
+        lambda: STORE.write_if("key", b"", None),
+        lambda: STORE.write_stream("key", [b""]),
+        lambda: list(STORE.entries()),
+        STORE.folders,
+    ]
+    with scripted_s3(monkeypatch, reply):
+        for operation in operations:
+            with pytest.raises(AccessError, match=words) as raised:
+                operation()
+            assert "s3://some-bucket/data" in str(raised.value)
+
+
+def test_a_read_outlasts_throttling_and_a_broken_body(monkeypatch):
+    with scripted_s3(monkeypatch, failure(503, "SlowDown"), success(b"whole", cut=2), success(b"whole")):
+        assert STORE.read("key") == b"whole"
+
+
+@pytest.mark.parametrize("reply", [failure(503, "SlowDown"), success(b"whole", cut=2)])
+def test_a_lasting_failure_is_retryable(monkeypatch, reply):
+    with scripted_s3(monkeypatch, reply), pytest.raises(Retryable, match="s3://some-bucket/data/key"):
+        STORE.read("key")
+
+
+def test_a_retried_conditional_write_does_not_lose_to_itself(monkeypatch):
+    lost = failure(500, "InternalError"), failure(412, "PreconditionFailed")
+    with scripted_s3(monkeypatch, *lost, success(b"mine")):
+        STORE.write_if("key", b"mine", None)
+    with scripted_s3(monkeypatch, *lost, success(b"theirs")), pytest.raises(Conflict):
+        STORE.write_if("key", b"mine", None)
+
+
+def test_a_forked_child_has_its_own_client(bucket):
+    store = open_store(bucket)
+    store.write("parent", b"1")
+    inherited = store.client
+
+    def work():
+        assert store.client is not inherited
+        store.write("child", store.read("parent"))
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(300)
+    assert (child.exitcode, store.read("child")) == (0, b"1")
