@@ -2,6 +2,7 @@
 
 import email
 import re
+import shutil
 import subprocess
 import sysconfig
 from importlib.resources import files
@@ -81,3 +82,13 @@ def test_a_quoted_value_reaches_bash_unchanged(value):
 def test_text_that_could_leave_its_line_is_refused(variables):
     with pytest.raises(ValueError, match=r"line break|not the name"):
         write_environment("/etc/file", variables)
+
+
+@pytest.mark.skipif(not shutil.which("systemd-tmpfiles"), reason="needs systemd")
+def test_a_quoted_value_reaches_systemd_unchanged(tmp_path):
+    """systemd reads os-release as it does an EnvironmentFile, and %o shows the result with no daemon."""
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc" / "os-release").write_text(f"ID={quote(AWKWARD)}\n")
+    command = ["systemd-tmpfiles", f"--root={tmp_path}", "--create", "-"]
+    subprocess.run(command, input="f /value - - - - %o\n", text=True, check=True)
+    assert (tmp_path / "value").read_text() == AWKWARD

@@ -1,0 +1,73 @@
+"""The deployed job definition's command, on a booted node. Python 3.12 with boto3 stands in for the image."""
+
+import pytest
+
+from shardline.contract import node, outputs
+from shardline.storage import open_store
+from tests.boot import image
+from tests.commands import run_json
+
+SCRIPT = """
+import os, pathlib, sys, s3torchconnectorclient, shardline
+print(shardline.__file__, file=sys.stderr)
+text = pathlib.Path(sys.argv[1], "notes.txt").read_text()
+pathlib.Path(sys.argv[2], "copy.txt").write_text(text)
+"""
+
+
+@pytest.fixture
+def job(account, supplies):
+    """Submits the script, and gives the run's location and a function that runs the job on a machine."""
+    open_store(account.output(outputs.STORAGE, outputs.DATASETS_URI)).write("birds/notes.txt", b"tweet")
+    submitted = run_json("submit", "--data", "birds", "--", "python", "-c", SCRIPT, "{data}", "{output}")
+    batch = account.client("batch")
+    (job,) = batch.describe_jobs(jobs=[submitted["job_id"]])["jobs"]
+    (definition,) = batch.describe_job_definitions(jobDefinitions=[job["jobDefinition"]])["jobDefinitions"]
+    container = definition["containerProperties"]
+    hosts = {volume["name"]: volume["host"]["sourcePath"] for volume in container["volumes"]}
+    # With no container, paths can be used as they are only because they are the same on the host.
+    assert all(hosts[point["sourceVolume"]] == point["containerPath"] for point in container["mountPoints"])
+    variables = {
+        item["name"]: item["value"] for item in container["environment"] + job["container"]["environment"]
+    }
+
+    def run_on(machine, **more):
+        machine.run("mkdir", "-p", *hosts.values())  # as Docker does
+        machine.output("ln", "-sf", supplies.python / "bin" / "python3.12", "/usr/local/bin/python")
+        return machine.run(
+            *container["command"], env=variables | {"PYTHONPATH": str(supplies.aws_cli)} | more
+        )
+
+    return submitted["run"], run_on
+
+
+def test_a_job_installs_the_locked_runtime_and_reads_the_mount_until_that_dies(
+    job, training_template, new_machine
+):
+    run, run_on = job
+    machine = new_machine(1)
+    machine.first_boot(training_template.user_data)
+    done = run_on(machine)
+    assert done.returncode == 0, done.stderr
+    assert open_store(run).read("output/copy.txt") == b"tweet"
+    (installed,) = machine.path(node.WORK_DIR).glob("runtime-*/shardline")
+    assert f"{node.WORK_DIR}/{installed.parent.name}/shardline/__init__.py" in done.stderr
+    packages = {path.name for path in installed.parent.iterdir()}
+    assert {"nncf", "s3torchconnector", "timm"} <= packages
+    assert not {"torch", "torchvision", "nvidia"} & packages
+
+    (mounter,) = machine.processes("s3fs")
+    mounter.kill()
+    done = run_on(machine)
+    assert done.returncode == node.RETRY_EXIT_CODE
+    assert "Installing" not in done.stderr
+    assert f"{node.DATASETS_MOUNT} has died" in done.stderr
+
+    machine.output("rm", "/usr/bin/mount-s3")
+    machine.write(image.DNF_FAILURES, "100")
+    machine.reboot()
+    machine.output("mount", machine.names[machine.local[0]], node.CACHE_VOLUME)  # spares a second install
+    done = run_on(machine)
+    assert done.returncode == node.RETRY_EXIT_CODE
+    assert f"{node.DATASETS_MOUNT} never came up" in done.stderr
+    assert "Failed to download metadata" in done.stderr
