@@ -41,7 +41,8 @@ _EXTRAS = {
     "deepspeed": {"deepspeed"},
     "export": {"nncf"},
     "serve": {"grpc", "openvino", "prometheus_client", "starlette", "uvicorn"},
-    "dev": {"matplotlib", "moto", "sklearn"},
+    "bench": {"matplotlib"},
+    "dev": {"moto", "psutil", "sklearn"},
 }
 
 

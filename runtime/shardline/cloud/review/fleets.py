@@ -1,0 +1,53 @@
+"""Batch compute environments and Auto Scaling groups, seen as one thing: a number of like nodes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from shardline.cloud.review.assembly import Assembly, Resource
+from shardline.cloud.review.intrinsics import is_known
+from shardline.contract import catalog
+
+BATCH = "Batch::ComputeEnvironment"
+GROUP = "AutoScaling::AutoScalingGroup"
+
+
+@dataclass(frozen=True)
+class Fleet:
+    resource: Resource
+    instance_type: str
+    nodes: tuple[int, int] | None  # the fewest and the most
+    spot: bool
+    launch: dict[str, Any]  # the launch template's data
+
+    @property
+    def size(self) -> str:
+        count = f"{self.nodes[0]} to {self.nodes[1]}" if self.nodes else "some"
+        return f"{count} x {self.instance_type}{' Spot' * self.spot}"
+
+
+def fleets(assembly: Assembly) -> list[Fleet]:
+    return [_fleet(assembly, resource) for resource in assembly.of_type(BATCH, GROUP)]
+
+
+def _fleet(assembly: Assembly, resource: Resource) -> Fleet:
+    templates = assembly.referred(resource.properties, "EC2::LaunchTemplate")
+    launch = templates[0].properties["LaunchTemplateData"] if templates else {}
+    if resource.type == GROUP:
+        limits = resource.properties["MinSize"], resource.properties["MaxSize"]
+        return Fleet(
+            resource, launch.get("InstanceType", "an unknown type"), _nodes(limits, 1), False, launch
+        )
+
+    compute = resource.properties.get("ComputeResources", {})
+    instance_type = ", ".join(compute.get("InstanceTypes", ["an unknown type"]))
+    instance = catalog.INSTANCES.get(instance_type)
+    nodes = _nodes((compute.get("MinvCpus", 0), compute["MaxvCpus"]), instance.vcpus) if instance else None
+    return Fleet(resource, instance_type, nodes, compute.get("Type") == "SPOT", launch)
+
+
+def _nodes(limits: tuple[Any, Any], each: int) -> tuple[int, int] | None:
+    """Rounded up, since Batch may pass its vCPU limit by part of one instance."""
+    return (
+        (math.ceil(float(limits[0]) / each), math.ceil(float(limits[1]) / each)) if is_known(limits) else None
+    )
