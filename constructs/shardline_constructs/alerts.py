@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aws_cdk import Aws
+from aws_cdk import Aws, Stack
 from aws_cdk import aws_budgets as budgets
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
@@ -14,7 +14,7 @@ from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from shardline.contract import metrics
-from shardline_constructs.dashboard import MINUTE, runtime_metric
+from shardline_constructs.dashboard import runtime_metric
 from shardline_constructs.endpoint import Endpoint
 
 IDLE_PERCENT = 5
@@ -44,7 +44,12 @@ class Alerts(Construct):
         )
         alarm.add_alarm_action(actions.SnsAction(self.topic))
 
-    def on_failed_jobs(self, queue_arns: Sequence[str]) -> None:
+    def on_failed_jobs(self, queue_names: Sequence[str]) -> None:
+        stack = Stack.of(self)
+        queues = [
+            stack.format_arn(service="batch", resource="job-queue", resource_name=name)
+            for name in queue_names
+        ]
         name, job_id, reason = (
             events.EventField.from_path(f"$.detail.{field}") for field in ("jobName", "jobId", "statusReason")
         )
@@ -55,13 +60,13 @@ class Alerts(Construct):
             event_pattern=events.EventPattern(
                 source=["aws.batch"],
                 detail_type=["Batch Job State Change"],
-                detail={"status": ["FAILED"], "jobQueue": list(queue_arns)},
+                detail={"status": ["FAILED"], "jobQueue": queues},
             ),
             targets=[targets.SnsTopic(self.topic, message=events.RuleTargetInput.from_text(message))],
         )
 
     def on_unhealthy(self, endpoint: Endpoint) -> None:
-        alarm = endpoint.http.metrics.healthy_host_count(statistic="Maximum", period=MINUTE).create_alarm(
+        alarm = endpoint.metric_healthy_servers().create_alarm(
             self,
             "UnhealthyEndpoint",
             alarm_description=f"The endpoint of {self._project} has no healthy server.",

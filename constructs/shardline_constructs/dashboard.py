@@ -38,13 +38,13 @@ class Dashboard(Construct):
             graph("Inference errors", metrics.INFERENCE_ERRORS, "Sum"),
         ]
         if endpoint:
-            balancer, targets = endpoint.load_balancer.metrics, endpoint.http.metrics
+            balancer = endpoint.load_balancer.metrics
             replies = [
                 balancer.request_count(period=MINUTE),
                 balancer.http_code_target(elb.HttpCodeTarget.TARGET_5XX_COUNT, period=MINUTE),
                 balancer.http_code_elb(elb.HttpCodeElb.ELB_5XX_COUNT, period=MINUTE),
             ]
-            hosts = [targets.healthy_host_count(period=MINUTE), targets.unhealthy_host_count(period=MINUTE)]
+            hosts = [endpoint.metric_healthy_servers(), endpoint.metric_unhealthy_servers()]
             serving += [_graph("Requests and 5xx replies", replies), _graph("Servers", hosts)]
         self.dashboard.add_widgets(*serving)
 

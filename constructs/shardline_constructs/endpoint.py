@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aws_cdk import Duration
+from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_elasticloadbalancingv2 as elb
 from aws_cdk import aws_s3 as s3
@@ -93,6 +94,25 @@ class Endpoint(Construct):
                 conditions=[elb.ListenerCondition.path_patterns([GRPC_SERVICE])],
                 target_groups=[grpc],
             )
+
+    def metric_healthy_servers(self) -> cloudwatch.Metric:
+        return self._servers("HealthyHostCount", "Maximum")
+
+    def metric_unhealthy_servers(self) -> cloudwatch.Metric:
+        return self._servers("UnHealthyHostCount", "Minimum")
+
+    def _servers(self, name: str, statistic: str) -> cloudwatch.Metric:
+        # CDK's own metric names the listener, whose export would then block replacing it.
+        return cloudwatch.Metric(
+            namespace="AWS/ApplicationELB",
+            metric_name=name,
+            statistic=statistic,
+            period=Duration.minutes(1),
+            dimensions_map={
+                "LoadBalancer": self.load_balancer.load_balancer_full_name,
+                "TargetGroup": self.http.target_group_full_name,
+            },
+        )
 
     def _target_group(
         self, id: str, port: int, version: elb.ApplicationProtocolVersion

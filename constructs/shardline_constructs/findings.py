@@ -2,20 +2,28 @@
 
 from typing import Any
 
-from aws_cdk import Acknowledgment, Stack, Validations
+from aws_cdk import Acknowledgment, CfnResource, Stack, Validations
 from aws_cdk import aws_iam as iam
 from constructs import IConstruct
 
 
 def acknowledge(construct: IConstruct, rule: str, reason: str) -> None:
-    Validations.of(construct).acknowledge(Acknowledgment(id=f"AwsSolutions-{rule}", reason=reason))
+    """Covers the construct's own resource alone, and records the reason in that resource's Metadata."""
+    resource = construct.node.default_child
+    if not isinstance(resource, CfnResource):
+        return
+    entry = {"id": f"AwsSolutions-{rule}", "reason": reason}
+    entries = (resource.get_metadata("cdk_nag") or {}).get("rules_to_suppress", [])
+    if all(known["id"] != entry["id"] for known in entries):
+        Validations.of(resource).acknowledge(Acknowledgment(**entry))
+        resource.add_metadata("cdk_nag", {"rules_to_suppress": [*entries, entry]})
 
 
 def acknowledge_wildcards(role: iam.IRole, resources: list[str], reason: str) -> None:
     """Each is acknowledged by name, so any other wildcard in the role's policy is still a finding."""
-    policy = role.node.try_find_child("DefaultPolicy") or role
-    for resource in resources:
-        acknowledge(policy, f"IAM5[Resource::{_spelled(Stack.of(role).resolve(resource))}]", reason)
+    if policy := role.node.try_find_child("DefaultPolicy"):
+        for resource in resources:
+            acknowledge(policy, f"IAM5[Resource::{_spelled(Stack.of(role).resolve(resource))}]", reason)
 
 
 def allow_wildcard(

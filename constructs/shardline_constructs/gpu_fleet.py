@@ -131,10 +131,13 @@ class GpuFleet(Construct):
             job_timeout=timeout,
             capacity_wait=Duration.minutes(capacity_wait_minutes),
         )
+        # Named, so that other stacks need no export, which would block a later change to `multi_node`.
+        self.queue_names = [f"{project}-single-node", *([f"{project}-multi-node"] if multi_node else [])]
         plain = template("Template")
         self.queue_arn = JobQueue(
             self,
             "Queue",
+            name=self.queue_names[0],
             capacity=capacity,
             template=plain,
             subnets=subnets,
@@ -159,10 +162,11 @@ class GpuFleet(Construct):
             gang = template("EfaTemplate")
             gang.override("NetworkInterfaces", fabric.interfaces)
         else:
-            self.security_group.connections.allow_internally(ec2.Port.all_tcp(), "Ranks of one job")
+            self.security_group.add_ingress_rule(self.security_group, ec2.Port.all_tcp(), "Ranks of a job")
         self.multi_node_queue_arn = JobQueue(
             self,
             "MultiNodeQueue",
+            name=self.queue_names[1],
             capacity=capacity,
             template=gang,
             subnets=subnets[:1],
@@ -173,15 +177,11 @@ class GpuFleet(Construct):
             fabric.devices if fabric else ()
         ).attr_job_definition_arn
 
-    @property
-    def queue_arns(self) -> list[str]:
-        return [arn for arn in (self.queue_arn, self.multi_node_queue_arn) if arn]
-
     def _node_role(self, project: str) -> iam.Role:
         role = roles.node_role(self, project=project, boot_logs=self.boot_logs)
         role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(_ECS_POLICY))
         acknowledge(
-            role.node.default_child or role,
+            role,
             f"IAM4[Policy::arn:<AWS::Partition>:iam::aws:policy/{_ECS_POLICY}]",
             "Batch's agent needs this policy, AWS updates it with the agent, and the cluster is named later.",
         )

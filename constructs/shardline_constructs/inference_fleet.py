@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from aws_cdk import (
+    Acknowledgment,
     Annotations,
     Aws,
     CfnAutoScalingRollingUpdate,
@@ -14,6 +15,7 @@ from aws_cdk import (
     Fn,
     Stack,
     Token,
+    Validations,
 )
 from aws_cdk import aws_autoscaling as autoscaling
 from aws_cdk import aws_ec2 as ec2
@@ -168,7 +170,7 @@ class InferenceFleet(Construct):
             target_group.add_target(group)
         group.node.add_dependency(self.node_role)  # its policy too: a node reads S3 as it boots
         acknowledge(
-            group.node.default_child or group,
+            group,
             "AS3",
             "Scaling is routine here. The alarm on healthy servers reports what needs attention.",
         )
@@ -180,6 +182,10 @@ class InferenceFleet(Construct):
         if Token.is_unresolved(least) or Token.is_unresolved(most):
             fixed = CfnCondition(self, "FixedSize", expression=Fn.condition_equals(_text(least), _text(most)))
             in_service = Token.as_number(Fn.condition_if(fixed.logical_id, 0, least))
+            misread = "The validator compares the two parameters' defaults, but a deploy may set them equal."
+            Validations.of(Stack.of(self)).acknowledge(
+                Acknowledgment(id="CloudFormation-Validate::W8003", reason=misread)
+            )
         group.cfn_options.creation_policy = CfnCreationPolicy(
             resource_signal=CfnResourceSignal(count=least, timeout=_BOOT_TIME.to_iso_string())
         )

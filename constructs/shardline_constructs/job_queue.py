@@ -34,6 +34,7 @@ class JobQueue(Construct):
         scope: Construct,
         id: str,
         *,
+        name: str,
         capacity: Capacity,
         template: ec2.LaunchTemplate,
         subnets: Sequence[ec2.ISubnet],
@@ -90,6 +91,7 @@ class JobQueue(Construct):
         queue = batch.CfnJobQueue(
             self,
             "Resource",
+            job_queue_name=name,
             priority=1,
             state="ENABLED",
             compute_environment_order=[

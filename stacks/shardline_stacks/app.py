@@ -11,7 +11,7 @@ from shardline_stacks.account import tags
 from shardline_stacks.inference import InferenceStack
 from shardline_stacks.monitoring import MonitoringStack
 from shardline_stacks.network import NetworkStack
-from shardline_stacks.settings import SettingsError, read_settings
+from shardline_stacks.settings import read_settings
 from shardline_stacks.storage import StorageStack
 from shardline_stacks.training import TrainingStack
 
@@ -41,13 +41,13 @@ def build_app(context: Mapping[str, Any] | None = None, *, outdir: str | None = 
     for key, value in tags(settings).items():
         Tags.of(app).add(key, value)
     # Findings go to cdk.out/validation-report.json, and each suppression to its resource's Metadata.
-    Validations.of(app).add_plugins(AwsSolutionsChecks(app, write_suppressions_to_cloud_formation=True))
+    Validations.of(app).add_plugins(AwsSolutionsChecks(app))
     return app
 
 
 def main() -> None:
     try:
         app = build_app()
-    except SettingsError as error:
+    except ValueError as error:
         sys.exit(f"error: {error}")
     app.synth()

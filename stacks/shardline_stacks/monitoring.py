@@ -18,13 +18,14 @@ class MonitoringStack(Stack):
         self, scope: Construct, settings: Settings, *, training: TrainingStack, inference: InferenceStack
     ) -> None:
         super().__init__(scope, **stack_options(settings, outputs.MONITORING, "the dashboard and alerts"))
+        self.add_stack_dependency(training)
         project, chosen = settings.project.name, settings.monitoring
         dashboard = Dashboard(self, "Dashboard", project=project, endpoint=inference.fleet.endpoint)
 
         alerts = Alerts(self, "Alerts", project=project, emails=chosen.emails)
         idle_minutes = chosen.idle_gpu_minutes + settings.training.keep_warm_minutes
         alerts.on_idle_gpus(minutes=min(idle_minutes, _LONGEST_ALARM_MINUTES))
-        alerts.on_failed_jobs(training.fleet.queue_arns)
+        alerts.on_failed_jobs(training.fleet.queue_names)
         if settings.inference.max_instances != 0:
             alerts.on_unhealthy(inference.fleet.endpoint)
         if chosen.monthly_budget_usd:
