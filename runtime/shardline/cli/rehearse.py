@@ -1,3 +1,53 @@
+"""`shardline rehearse`, which `make demo` runs."""
+
+import signal
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from rich.table import Table
+
+from shardline.cli.output import JsonFlag, emit
 
 app = typer.Typer()
+
+
+@app.command()
+def rehearse(
+    train_options: Annotated[list[str] | None, typer.Argument(help="After --, options for `train`.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="A folder of class/image files, in place of digits.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for templates and logs.")] = Path("build/rehearsal"),
+    drill: Annotated[bool, typer.Option("--drill", help="Also run on two nodes, and kill one.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Deploy this folder's CDK app to moto, then pack, train, export and serve. Needs no AWS account."""
+    from shardline.rehearsal import demo
+
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that what was started is stopped
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    summary = demo.rehearse(out, Path.cwd(), data and data.expanduser(), train_options or [], drill)
+
+    table = Table(
+        box=None, show_header=False, title=f"Rehearsed in {summary.seconds} s", title_justify="left"
+    )
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    unmodelled = f"{summary.unmodelled_resources} of them of types that moto only records"
+    table.add_row("Deployed", f"{len(summary.stacks)} stacks, {summary.resources} resources ({unmodelled})")
+    table.add_row("Packed", ", ".join(f"{count} {split}" for split, count in summary.splits.items()))
+    table.add_row("PyTorch accuracy", f"{summary.accuracy['torch']:.1%}")
+    table.add_row(
+        "Served accuracy", f"{summary.accuracy['served']:.1%} of {summary.served_images} held-out images"
+    )
+    if summary.drill:
+        resumed = f"the retry resumed at step {summary.drill.resumed_from} of {summary.drill.steps}"
+        table.add_row("Lost a node", f"{resumed} and reached {summary.drill.val_accuracy:.1%}")
+    table.add_row("Templates", summary.templates)
+    table.add_row("Logs", summary.logs)
+    table.add_row("Real", summary.real)
+    table.add_row("Stand-ins", f"{summary.stand_ins}. Nothing ran on AWS.")
+    emit(asdict(summary), "", table, as_json=as_json)

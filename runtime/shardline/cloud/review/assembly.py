@@ -1,4 +1,4 @@
-"""A cdk.out folder, read into resources whose properties are resolved as far as they can be before a deploy."""
+"""A cdk.out folder, read into resources that are resolved as far as they can be before a deploy."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -60,8 +60,9 @@ def cost_section(costs: Costs) -> Section:
     ]
     blocks += [
         Table(("Resource", "Billed for", "Idle", "Full scale"), rows, numeric=2),
-        f"Idle has every fleet at its minimum; full scale has each at its maximum for all {prices.HOURS_PER_MONTH}"
-        " hours. Spot is counted at the On-Demand price, its ceiling. Free tiers, discounts and tax are left out.",
+        f"Idle has every fleet at its minimum; full scale has each at its maximum for all"
+        f" {prices.HOURS_PER_MONTH} hours. Spot is counted at the On-Demand price, its ceiling."
+        " Free tiers, discounts and tax are left out.",
         f"Billed by use, and not in the totals: {'; '.join(costs.by_use) or 'nothing'}.",
         f"Instance prices: {catalog.PRICE_REGION}, {catalog.PRICE_DATE}, from {catalog.PRICE_SOURCE}."
         f" Other prices: {prices.REGION}, {prices.DATE}, from {prices.SOURCE}.",

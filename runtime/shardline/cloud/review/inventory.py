@@ -1,4 +1,4 @@
-"""The sections that list what the templates hold: resources, parameters, boot scripts, checks and survivors."""
+"""The sections that list what is there: resources, parameters, boot scripts, checks and survivors."""
 
 import base64
 import email

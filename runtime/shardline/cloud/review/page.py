@@ -1,4 +1,4 @@
-"""The review as one HTML file. It is built as a tree, so that no text can become markup, and it has no script."""
+"""The review as one HTML file. It is built as a tree, so that no text can become markup."""
 
 from collections.abc import Sequence
 from importlib.resources import files

@@ -32,7 +32,8 @@ def review(cdk_out: Path, overrides: Sequence[str] = ()) -> Review:
     costs = estimate(assembly)
     headline = (
         f"{len(assembly.stacks)} stacks and {len(assembly.resources)} resources."
-        f" A month costs {costs.total(costs.idle)} idle and {costs.total(costs.full)} at full scale, plus use."
+        f" A month costs {costs.total(costs.idle)} idle and {costs.total(costs.full)} at full scale,"
+        " plus use."
     )
     legend = "A solid arrow to a bucket may write; a dashed one only reads."
     sections = [

@@ -130,7 +130,7 @@ def _submit(self: Any) -> str:
         "jobName": request["jobName"],
         "jobArn": f"{queue.arn.split(':job-')[0]}:job/{job_id}",
     }
-    description = names | {
+    description: dict[str, Any] = names | {
         "jobQueue": queue.arn,
         "jobDefinition": definition.arn,
         "status": "RUNNABLE",

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+ARGS ?=
+BIN := .venv/bin
+CDK := node_modules/.bin/cdk
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export CDK_DISABLE_CLI_TELEMETRY := true
+
+.PHONY: setup demo test lint synth deploy review
+
+setup: .venv/has-all $(CDK)
+
+# DATA goes through the environment, so that the shell reads no part of it as code.
+demo: export DEMO_DATA = $(value DATA)
+unexport DATA
+demo: setup
+	@$(BIN)/shardline rehearse $${DEMO_DATA:+--data "$$DEMO_DATA"} $(ARGS)
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+# shellcheck and cfn-lint run under pytest, on the user data and templates as synthesized.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+synth: .venv/has-cdk $(CDK)
+	$(CDK) synth --quiet --no-notices $(ARGS)
+
+deploy: .venv/has-cdk $(CDK)
+	$(CDK) bootstrap
+	$(CDK) deploy --all $(ARGS)
+
+review: synth
+	$(BIN)/shardline review cdk.out
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Shardline needs Python 3.11 or later. Name one with PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-cdk: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[cdk]'
+	@touch $@
+
+.venv/has-all: pyproject.toml constraints.txt | $(BIN)/python
+	@echo 'Installing into .venv. With PyTorch this is about 7 GB and takes a few minutes.'
+	$(INSTALL) '.[cdk,train,deepspeed,export,serve,bench,dev]'
+	@touch .venv/has-cdk $@
+
+$(CDK): package.json
+	@node -e 'if (parseInt(process.versions.node) < 22) console.warn(`warning: CDK wants Node 22 or later. Node $${process.version} works, but is unsupported.`)'
+	npm install --silent --no-audit --no-fund
+	@touch $@

@@ -1,0 +1,42 @@
+import json
+import subprocess
+import sys
+
+import typer
+
+from shardline.cli.app import app
+from tests.commands import refusal, run
+
+
+def commands(group):
+    for command in group.commands.values():
+        yield from commands(command) if hasattr(command, "commands") else [command]
+
+
+def test_every_command_takes_json():
+    shown = [command for command in commands(typer.main.get_command(app)) if not command.hidden]
+    assert len(shown) > 15
+    assert [it.name for it in shown if not any("--json" in option.opts for option in it.params)] == []
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, shardline.cli.app; print(*{'torch', 'openvino', 'moto', 'aws_cdk', 'cv2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+def test_a_mistyped_option_is_one_line():
+    done = run("inspect", "--verfy")
+    assert done.returncode == 2
+    assert len(done.stderr.splitlines()) == 1
+    assert "--verify" in done.stderr
+
+
+def test_a_failure_is_an_object_too(tmp_path):
+    done = run("inspect", tmp_path, "--json")
+    assert done.returncode == 1
+    assert str(tmp_path) in json.loads(done.stdout)["error"]
+
+
+def test_a_missing_extra_is_named(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['openvino'] = None")
+    assert "[serve] extra" in refusal("serve", tmp_path, env={"PYTHONPATH": str(tmp_path)})

@@ -1,0 +1,85 @@
+import json
+import shutil
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from shardline.contract import node
+from shardline.errors import ShardlineError
+from shardline.rehearsal import demo
+from shardline.rehearsal.digits import write_digits
+from tests.checkout import ROOT, shell
+from tests.commands import SHARDLINE
+
+
+def still_running(witness):
+    return [
+        p.cmdline()
+        for p in psutil.process_iter(["environ"])
+        if (p.info["environ"] or {}).get("WITNESS") == str(witness)
+    ]
+
+
+def test_make_demo_serves_the_digits(tmp_path):
+    out = tmp_path / "out"
+    printed = shell("make demo", ARGS=f"--json --out {out}", WITNESS=tmp_path, AWS_PROFILE="no-such-profile")
+    summary = json.loads(printed.splitlines()[-1])
+
+    assert len(summary["stacks"]) == len(list((out / "cdk.out").glob("*.template.json"))) == 5
+    assert summary["served_images"] == summary["splits"]["val"] > 300
+    assert summary["accuracy"]["served"] >= 0.95
+    assert summary["accuracy"]["torch"] >= 0.95
+    assert still_running(tmp_path) == []
+
+
+def test_a_folder_of_ones_own_survives_the_loss_of_a_node(tmp_path):
+    folder = write_digits(tmp_path / "my `photos` $HOME; it's")
+    for digit in "456789":
+        shutil.rmtree(folder / digit)
+    arguments = f"--drill --json --out {tmp_path / 'out'} -- --batch-size 8"
+    printed = shell(
+        'make demo DATA="$FOLDER"', FOLDER=folder, ARGS=arguments, CDK_VALIDATION="false", WITNESS=tmp_path
+    )
+    summary = json.loads(printed.splitlines()[-1])
+
+    assert sum(summary["splits"].values()) == len(list(folder.glob("*/*.png")))
+    assert summary["drill"]["exit_codes"] == [node.RETRY_EXIT_CODE, 0]
+    assert 0 < summary["drill"]["resumed_from"] < summary["drill"]["steps"]
+    assert summary["drill"]["val_accuracy"] >= 0.95
+    assert still_running(tmp_path) == []
+
+
+def test_a_stopped_rehearsal_leaves_no_process(tmp_path, monkeypatch):
+    monkeypatch.setenv("WITNESS", str(tmp_path))
+    with subprocess.Popen([*SHARDLINE, "rehearse", "--out", tmp_path / "out"], cwd=ROOT) as rehearsal:
+        monkeypatch.delenv("WITNESS")
+        while not any("app.py" in " ".join(command) for command in still_running(tmp_path)):
+            assert rehearsal.poll() is None
+            time.sleep(0.2)
+        rehearsal.send_signal(signal.SIGTERM)
+    assert rehearsal.returncode == 128 + signal.SIGTERM
+    assert still_running(tmp_path) == []
+
+
+def test_a_folder_that_no_rehearsal_wrote_is_left_alone(tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(ShardlineError, match="no rehearsal wrote"):
+        demo.rehearse(tmp_path, ROOT, None, [], drill=False)
+    assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+def test_bad_data_is_refused_before_anything_starts(tmp_path):
+    source, out = tmp_path / "photos", tmp_path / "out"
+    with pytest.raises(ShardlineError, match="is not a folder"):
+        demo.rehearse(out, ROOT, source, [], drill=False)
+    source.mkdir()
+    with pytest.raises(ShardlineError, match="overlaps"):
+        demo.rehearse(source / "out", ROOT, source, [], drill=False)
+    with (source / "huge.jpg").open("wb") as file:
+        file.truncate(demo.MAX_SOURCE_BYTES + 1)
+    with pytest.raises(ShardlineError, match="over 2 GiB"):
+        demo.rehearse(out, ROOT, source, [], drill=False)
+    assert not out.exists()
