@@ -19,7 +19,7 @@ SAVED = {
     "a data frame's index": ',file,label\n0,007,NA\n1,7,01\n2,Café,"cat, tabby"\n',
     "row ids too": 'id,filename,label\n1,007,NA\n2,7,01\n3,Café,"cat, tabby"\n',
     "two files joined": f"file,label\n007,NA\n\ufefffile,label\n{ROWS}",
-    "other spellings": 'file,label\n./007.JPG,NA\nC:\\me\\images\\7.jpg,01\nMORE\\cafe\u0301.png,"cat, tabby"\n',
+    "other spellings": 'file,label\n./007.JPG,NA\nC:\\images\\7.jpg,01\nMORE\\cafe\u0301.png,"cat, tabby"\n',
 }
 
 

@@ -35,7 +35,7 @@ def test_an_ambiguous_layout_is_refused(packed, names, words):
 def test_nothing_is_held_out_unasked(packed):
     dataset = packed("a/1.jpg", "a/2.jpg")
     assert dataset.splits == {"train": 2}
-    with pytest.raises(ShardlineError, match="no split 'val'.*--val-fraction"):
+    with pytest.raises(ShardlineError, match=r"no split 'val'.*--val-fraction"):
         dataset.shards("val")
 
 

@@ -93,9 +93,10 @@ def test_damaged_files_are_named_with_their_reasons(packed, tmp_path):
     verify(dataset)
 
 
-def test_strict_stops_at_a_damaged_file_and_publishes_nothing(packed, tmp_path):
-    with pytest.raises(ShardlineError, match=r"images/c/bad\.jpg: The file is empty"):
-        packed("c/good.jpg", files={"c/bad.jpg": b""}, strict=True)
+@pytest.mark.parametrize(("name", "reason"), [(b"c/bad.jpg", "empty"), (b"c/bad\xff.jpg", "UTF-8")])
+def test_strict_stops_at_a_damaged_file_and_publishes_nothing(packed, tmp_path, name, reason):
+    with pytest.raises(ShardlineError, match=f"images/c/bad.*jpg: .*{reason}"):
+        packed("c/good.jpg", files={os.fsdecode(name): b""}, strict=True)
     assert not (tmp_path / "dataset/dataset.json").exists()
 
 

@@ -90,6 +90,8 @@ class _Writer:
         self._listing, self._draft, self._read = listing, draft, read
         self._workers, self._strict, self._progress = workers, strict, progress
         self._rejected: dict[str, str] = {}
+        if strict and (first := next(listing.left_out(), None)) and first.outcome == "rejected":
+            raise ShardlineError(f"{listing.source.locate(first.name)}: {first.reason}")
         for step in draft.steps:
             for name, reason in step.rejected.items():
                 listing.reject(name, reason)
