@@ -28,7 +28,7 @@ Progress: TypeAlias = Callable[[str], AbstractContextManager[Callable[[int, int 
 TUNING_SAMPLES = 2000
 _REFERENCE_SAMPLES = 4
 _FLOAT_TOLERANCE = 0.001
-_INT8_TOLERANCE = 0.05
+_INT8_TOLERANCE = 0.2  # unrelated outputs are about 1.4 apart
 
 
 def export_model(
@@ -106,6 +106,6 @@ def _quantized(model: ov.Model, graph: Graph, samples: Samples, judge: Judge, op
 
 
 def _int8_tolerance(int8: Arrays, fp32: Arrays) -> float:
-    """Another CPU rounds a few values the other way, and later layers spread that up to INT8's own noise."""
+    """CPUs round differently, and those without VNNI saturate. Later layers spread both like INT8's noise."""
     noise = [relative_error(a, b) for a, b in zip(int8, fp32, strict=True) if a.dtype.kind == "f"]
     return round(min(1.0, max(_INT8_TOLERANCE, 2 * max(noise, default=0))), 4)

@@ -4,8 +4,6 @@ import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-
 from shardline.errors import ShardlineError
 from shardline.export.classes import Classes, named, timm_classes
 from shardline.export.graph import Graph
@@ -43,13 +41,6 @@ def open_source(source: str, options: Options) -> Source:
     recipe = load_recipe(name, Task(image_size=options.image_size, pretrained=True))
     graph = _graph(recipe, source)
     return Source(f"timm {name}, pretrained", recipe, graph, timm_classes(recipe.model, graph.width), dataset)
-
-
-def count_parameters(name: str) -> int:
-    """The size of a timm model or a function's module, which is built with no memory and no download."""
-    with torch.device("meta"):
-        model = load_recipe(name.removeprefix("timm/")).model
-    return sum(parameter.numel() for parameter in model.parameters())
 
 
 def _is_location(source: str) -> bool:

@@ -1,0 +1,12 @@
+"""A model's parameter count, for `shardline advise`."""
+
+import torch
+
+from shardline.training import load_recipe
+
+
+def count_parameters(name: str) -> int:
+    """The model is built on the meta device, so it takes no memory and downloads nothing."""
+    with torch.device("meta"):
+        model = load_recipe(name.removeprefix("timm/")).model
+    return sum(parameter.numel() for parameter in model.parameters())
