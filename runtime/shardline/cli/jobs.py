@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
+from shardline.cli import train
 from shardline.cli.output import JsonFlag, emit, progress, stderr
 from shardline.contract import env, outputs
 from shardline.errors import ShardlineError
@@ -77,6 +78,8 @@ def submit(
         export=export,
         max_drop=max_drop,
     )
+    if request.runs_train:  # a mistyped option would otherwise show only once a GPU node has started
+        typer.main.get_command(train.app).make_context("shardline train", command[2:])
     with progress("Submitting"):
         job = jobs.submit(find_deployment(project), request)
     elsewhere = "" if project == outputs.DEFAULT_PROJECT else f" --project {project}"

@@ -102,7 +102,8 @@ def _dataset(root: Path, hosts: int) -> Path:
     names = [name for name in channels if name in {"train", "training"} or len(channels) == 1]
     if len(names) != 1:
         raise ShardlineError(
-            f"Give the packed dataset as one channel named train. The job has: {', '.join(channels) or 'none'}."
+            f"Give the packed dataset as one channel named train. "
+            f"The job has: {', '.join(channels) or 'none'}."
         )
     name, channel = names[0], channels[names[0]]
     if channel.TrainingInputMode == "Pipe":

@@ -176,6 +176,36 @@ def test_what_is_deployed_is_checked_unless_a_setting_will_replace_it(quotas, se
     assert smaller["GPU quota, On-Demand"].status == Status.OK
 
 
+def test_the_deployed_inference_fleet_is_read_from_its_group(quotas, session):
+    project, ec2 = new_project(), session.client("ec2")
+    data = {"InstanceType": "c7i.4xlarge", "ImageId": "ami-12c6146b"}
+    template = ec2.create_launch_template(LaunchTemplateName=project, LaunchTemplateData=data)[
+        "LaunchTemplate"
+    ]
+    session.client("autoscaling").create_auto_scaling_group(
+        AutoScalingGroupName=project,
+        LaunchTemplate={"LaunchTemplateId": template["LaunchTemplateId"], "Version": "1"},
+        MinSize=0,
+        MaxSize=5,
+        VPCZoneIdentifier=ec2.describe_subnets()["Subnets"][0]["SubnetId"],
+    )
+    create_stack(session, f"{project}-inference", {outputs.AUTO_SCALING_GROUP: project})
+
+    check = examine(project=project)["standard quota"]
+
+    assert check.detail.endswith("enough for 4 x c7i.4xlarge. The fleet may ask for 5.")
+
+
+def test_a_bucket_in_another_region_is_a_warning(quotas, session):
+    name = new_project()
+    s3 = session.client("s3", region_name="eu-west-1")
+    s3.create_bucket(Bucket=name, CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
+    s3.put_object(Bucket=name, Key="a", Body=b"x")
+    check = examine(data=f"s3://{name}")["reading S3"]
+    assert check.status == Status.WARNING
+    assert "Its bucket is in eu-west-1" in check.detail
+
+
 def test_settings_are_read_as_the_cdk_app_reads_them(tmp_path):
     cdk_json = tmp_path / "cdk.json"
     cdk_json.write_text(json.dumps({"context": {"training": {"spot": True, "instance_type": "c5.large"}}}))

@@ -6,6 +6,7 @@ from PIL import Image
 
 from shardline.contract import env
 from shardline.job.spec import SPEC, JobSpec, submission_of
+from shardline.shards import Sample, write_dataset
 from shardline.storage import open_store
 from tests.job.nodes import Cluster
 
@@ -17,8 +18,9 @@ def spec_of(call):
 
 
 def test_a_job_overrides_only_where_its_spec_is(batch, shardline, bucket):
-    command = ["shardline", "train", "--name", "", "--epochs=1"]
-    options = shlex.split("--name first --data photos/ --client mount --env A=b=c --export m --timeout 1.5")
+    write_dataset(f"{bucket}/datasets/packed", {"train": [Sample("a", 0, {"txt": b"a"})]}, classes=["a"])
+    command = ["shardline", "train", "--model", "", "--epochs=1"]
+    options = shlex.split("--name first --data packed/ --client mount --env A=b=c --export m --timeout 1.5")
     done = shardline("submit", "--json", *options, "--", *command)
 
     assert (done.json["name"], done.json["run"]) == ("first", f"{bucket}/runs/first")
@@ -29,7 +31,7 @@ def test_a_job_overrides_only_where_its_spec_is(batch, shardline, bucket):
     assert call["containerOverrides"] == {"environment": [spec_variable]}
     assert (call["tags"], call["timeout"]) == ({"Team": "vision"}, {"attemptDurationSeconds": 5400})
     spec = spec_of(call)
-    assert (spec.command, spec.data, spec.export.name) == (command, f"{bucket}/datasets/photos", "m")
+    assert (spec.command, spec.data, spec.export.name) == (command, f"{bucket}/datasets/packed", "m")
     assert spec.environment == {env.CLIENT: "mount", "A": "b=c"}
 
 
@@ -94,13 +96,21 @@ def test_an_impossible_job_is_refused_and_leaves_nothing(deploy, shardline, buck
         ("--source missing -- ls", "not a folder"),
         ("-- shardline train", "needs a dataset"),
         ("--data photos --export m -- shardline train --out x", "leave --out off"),
+        ("--data photos -- shardline train --out=runs/a", "would be lost with the node"),
+        ("--data photos -- shardline train --epoks 3", "--epochs"),
+        ("--data photos -- shardline train --strategy zero4", "zero4"),
     ],
 )
 def test_a_mistyped_job_is_refused_before_aws_is_asked(shardline, monkeypatch, line, reason):
     monkeypatch.chdir(EXAMPLE)
     done = shardline("submit", *shlex.split(line))
-    assert done.status == 1
+    assert done.status != 0
     assert reason in done.err.splitlines()[-1]
+
+
+def test_train_is_refused_a_folder_that_is_not_packed(batch, shardline):
+    assert "shardline pack" in shardline("submit", "--data", "photos", "--", "shardline", "train").err
+    assert batch.submitted == []
 
 
 def test_an_invalid_fleet_is_refused_with_batchs_reason(batch, shardline):

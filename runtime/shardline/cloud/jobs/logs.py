@@ -76,13 +76,17 @@ class _Reader:
         self._since = int(since * 1000)
         self._attempts: dict[str, int] = {}
         self._tokens: dict[str, str] = {}
+        self._latest = 0
 
     def add(self, streams: dict[str, int]) -> None:
         self._attempts = streams | self._attempts
 
     def new_lines(self) -> Iterator[LogLine]:
         for stream, attempt in sorted(self._attempts.items(), key=lambda item: item[1]):
-            yield from self._read(stream, attempt)
+            if attempt >= self._latest:  # an earlier attempt's stream is complete, and its token expires
+                for line in self._read(stream, attempt):
+                    self._latest = attempt
+                    yield line
 
     def _read(self, stream: str, attempt: int) -> Iterator[LogLine]:
         """An empty page is not the end. The end is getting back the token that was sent."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from shardline.errors import ShardlineError
@@ -32,6 +33,14 @@ class JobRequest:
     def output_folder(self) -> str:
         return str(PurePosixPath(self.output))
 
+    @property
+    def runs_train(self) -> bool:
+        return list(self.command[:2]) == ["shardline", "train"]
+
+    @property
+    def needs_packed_data(self) -> bool:
+        return self.runs_train and self._train_option("--data") is None
+
     def check(self) -> None:
         if not self.command or not self.command[0]:
             raise ShardlineError("Give the command after --, as in: shardline submit -- shardline train")
@@ -53,8 +62,8 @@ class JobRequest:
                 raise ShardlineError(f"--env cannot set {variable!r}: the name is not valid, or is Batch's.")
         if self.max_drop is not None and not (self.export and 0 <= self.max_drop <= 100):
             raise ShardlineError("--max-drop takes 0 to 100 points, and needs --export.")
-        if list(self.command[:2]) == ["shardline", "train"]:
-            self._check_train({part.partition("=")[0] for part in self.command})
+        if self.runs_train:
+            self._check_train()
 
     def files(self) -> list[str]:
         """What is shipped, which must include the script that the command names."""
@@ -77,8 +86,15 @@ class JobRequest:
             raise ShardlineError(f"The command's {script} {where}.")
         return names
 
-    def _check_train(self, options: set[str]) -> None:
-        if self.data is None and "--data" not in options and "--help" not in options:
+    def _check_train(self) -> None:
+        out = self._train_option("--out")
+        if self.data is None and self._train_option("--data") is None:
             raise ShardlineError("`shardline train` needs a dataset. Give --data before the --.")
-        if self.export and "--out" in options:
+        if self.export and out is not None:
             raise ShardlineError("--export reads the job's own run, so leave --out off `shardline train`.")
+        if out is not None and not out.startswith(("s3://", "{output}")):
+            raise ShardlineError(f"--out {out} would be lost with the node. Leave it off, and use --name.")
+
+    def _train_option(self, name: str) -> str | None:
+        words = [word for part in self.command for word in part.split("=", 1)]
+        return next((value for word, value in pairwise(words) if word == name), None)

@@ -16,6 +16,7 @@ from shardline.errors import ShardlineError
 from shardline.job.source import archive
 from shardline.job.spec import SOURCE, SPEC, Export, JobSpec
 from shardline.models.versions import model_store
+from shardline.shards import open_dataset
 from shardline.storage import S3Store, open_store
 from shardline.storage.failures import explained
 
@@ -42,6 +43,8 @@ def submit(deployment: Deployment, request: JobRequest) -> Submitted:
     if request.export is not None:
         model_store(deployment.models, request.export)
     data = _locate_data(deployment, request.data) if request.data is not None else None
+    if data and request.needs_packed_data:
+        open_dataset(data)
     if request.name:
         _refuse_second_writer(deployment, request.name)
 
@@ -131,7 +134,7 @@ def _locate_data(deployment: Deployment, data: str) -> str:
         raise ShardlineError(
             f"Jobs can read only below {root}, and --data {data} is not. Pack or copy it there."
         )
-    if next(store.entries(), None) is None:
+    if not any(entry.size for entry in store.entries()):
         if Path(data).exists():
             raise ShardlineError(f"--data {data} is on this machine. Pack or copy it to {root}/NAME first.")
         known = ", ".join(open_store(root).folders()[:10]) or "nothing"
