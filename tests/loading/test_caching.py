@@ -1,6 +1,10 @@
 import multiprocessing
+import shutil
 import time
 from contextlib import suppress
+from itertools import islice
+
+import pytest
 
 from shardline.contract import env
 from shardline.loading import Loader
@@ -88,8 +92,10 @@ def test_a_run_killed_during_a_download_leaves_a_usable_cache(s3, remote, tmp_pa
     assert 0 < loader.stats.cache_hit_share < 1
 
 
-def test_damaged_cache_files_are_fetched_again(s3, remote, tmp_path):
-    loader = Loader(remote, cache_dir=tmp_path / "cache")
+@pytest.mark.parametrize("size", [1000, 20_000], ids=["read by block", "read by sample"])
+def test_damaged_cache_files_are_fetched_again(s3, tmp_path, size):
+    datasets.write(s3.folder / "bucket/d", 200, size=size)
+    loader = Loader("s3://bucket/d", cache_dir=tmp_path / "cache")
     list(loader)
     blocks = sorted((tmp_path / "cache").glob("*/*/*"))[:4]
     good = [block.read_bytes() for block in blocks]
@@ -97,6 +103,14 @@ def test_damaged_cache_files_are_fetched_again(s3, remote, tmp_path):
         block.write_bytes(data)
     assert each_once(names(loader), 200)
     assert [block.read_bytes() for block in blocks] == good
+
+
+def test_a_cache_cleared_mid_epoch_costs_only_time(s3, tmp_path):
+    datasets.write(s3.folder / "bucket/d", 600, size=20_000)
+    batches = iter(Loader("s3://bucket/d", batch_size=20, cache_dir=tmp_path / "cache"))
+    head = names(islice(batches, 15))
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+    assert each_once(head + names(batches), 600)
 
 
 def test_other_data_at_the_same_uri_is_never_served_from_the_cache(s3, remote, tmp_path):

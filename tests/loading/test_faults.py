@@ -10,7 +10,7 @@ import pytest
 from shardline.contract import env
 from shardline.errors import AccessError, CorruptData, Retryable, ShardlineError
 from shardline.loading import Loader
-from shardline.shards import clients, open_dataset, retries
+from shardline.shards import clients, connector, open_dataset, retries
 from shardline.storage import open_store
 from tests.loading import datasets
 from tests.loading.datasets import each_once, names
@@ -32,10 +32,11 @@ def test_each_client_reads_from_moto(bucket, client, caplog):
     assert "boto3 read it" not in caplog.text
 
 
-def test_the_connector_is_pointed_at_the_buckets_own_region(aws):
+def test_the_connector_learns_a_buckets_own_region(aws):
     where = {"LocationConstraint": "eu-west-1"}
     boto3.client("s3", "eu-west-1").create_bucket(Bucket="loader-in-ireland", CreateBucketConfiguration=where)
-    assert clients.bucket_region(open_store("s3://loader-in-ireland")) == "eu-west-1"
+    connector.learn_region(open_store("s3://loader-in-ireland"))
+    assert connector._regions["loader-in-ireland"] == "eu-west-1"
 
 
 def test_the_mount_client_reads_through_the_path_and_caches_nothing(s3, remote, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ def fill(cache, count=10):
 
 
 def held(cache):
-    return [number for number in range(10) if cache.get(str(number)) == BLOCK]
+    return [number for number in range(10) if cache.read(str(number), 0, len(BLOCK)) == BLOCK]
 
 
 def test_blocks_stay_once_the_cache_is_full(tmp_path):
@@ -31,7 +31,7 @@ def test_a_dataset_is_evicted_only_when_nobody_reads_it(tmp_path):
     assert fill(BlockCache(tmp_path, ROOM_FOR_FIVE, "b")) == []
     first.close()
     assert fill(BlockCache(tmp_path, ROOM_FOR_FIVE, "b")) == [0, 1, 2, 3, 4]
-    assert held(first) == []
+    assert held(BlockCache(tmp_path, ROOM_FOR_FIVE, "a")) == []
 
 
 def test_a_lower_limit_shrinks_the_cache_and_spares_other_files(tmp_path):

@@ -42,6 +42,11 @@ class StandIn(ThreadingHTTPServer):
         self.closing = threading.Event()
 
     @property
+    def description(self) -> str:
+        delay, speed = self.delay_seconds * 1000, self.bytes_per_second / 1e6
+        return f"a loopback S3 stand-in ({delay:g} ms to the first byte, {speed:g} MB/s a connection)"
+
+    @property
     def environment(self) -> dict[str, str]:
         """What sends a process's S3 requests here, with dummy credentials."""
         endpoint = f"http://127.0.0.1:{self.server_address[1]}"

@@ -18,11 +18,11 @@ from shardline.loading.device import Transfer
 from shardline.loading.pipeline import Collate, Pipeline, Transform, default_workers
 from shardline.loading.position import Position
 from shardline.loading.stats import Stats
-from shardline.shards import Dataset, open_dataset
-from shardline.shards.clients import choose_client, mounted
-from shardline.shards.plan import SHUFFLE_BYTES, Epoch
+from shardline.shards import Dataset
+from shardline.shards.clients import choose_client, mounted, open_through
+from shardline.shards.fetching import Split
+from shardline.shards.plan import SHUFFLE_BYTES, Blocks, Epoch
 from shardline.shards.reader import CONNECTIONS, Reader
-from shardline.shards.retries import patiently
 from shardline.storage import Location, S3Store
 
 
@@ -67,20 +67,17 @@ class Loader:
             raise ShardlineError(f"rank {self.rank} must be less than world_size {self.world_size}.")
 
         client = choose_client(client)
-        self.dataset = patiently(lambda: open_dataset(dataset))
+        self.dataset = open_through(client, dataset)
         if client == "mount":
             mounted(self.dataset.shard_store)
             cache_dir = None  # Mountpoint has a cache of its own
         elif cache_dir is None and isinstance(self.dataset.shard_store, S3Store):
             cache_dir = os.environ.get(env.CACHE_DIR)
-        self._reader = Reader(
-            self.dataset,
-            split,
-            client=client,
-            connections=connections,
-            cache_dir=Path(cache_dir) if cache_dir and cache_bytes != 0 else None,
-            cache_bytes=cache_bytes,
-        )
+        shards = self.dataset.shards(split)
+        blocks = Blocks([shard.samples for shard in shards], [shard.size for shard in shards])
+        self._split = Split(self.dataset, shards, blocks)
+        cache = Path(cache_dir) if cache_dir and cache_bytes != 0 else None
+        self._reader = Reader(self._split, client, connections, cache, cache_bytes)
         self._position = Position(
             dataset=self.dataset.id, split=split, shuffle=shuffle, seed=seed, shuffle_bytes=shuffle_bytes
         )
@@ -108,8 +105,8 @@ class Loader:
 
     @property
     def stats(self) -> Stats:
-        reader = self._reader
-        return replace(self._stats, cached_bytes=reader.cached_bytes, fetched_bytes=reader.fetched_bytes)
+        split = self._split
+        return replace(self._stats, cached_bytes=split.cached_bytes, fetched_bytes=split.fetched_bytes)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches handed out. Ranks at the same step have the same state."""
@@ -132,7 +129,7 @@ class Loader:
     def _iterate(self, at: Position) -> Generator[Any, None, None]:
         asked = time.perf_counter()
         order = Epoch(
-            self._reader.blocks,
+            self._split.blocks,
             shuffle=at.shuffle,
             seed=at.seed,
             epoch=at.epoch,
@@ -159,7 +156,7 @@ class Loader:
 
     def _span(self, at: Position) -> tuple[int, int]:
         """The part of this rank's share that is still to come."""
-        total = self._reader.blocks.samples
+        total = self._split.blocks.samples
         earlier, start = at.divided(self.world_size)
         for stretch in earlier:
             total = max(0, total - stretch.world_size * stretch.samples)

@@ -18,7 +18,7 @@ from shardline.loading.device import Transfer
 from shardline.loading.images import ImageTransform
 from shardline.loading.workers import Recipe, Workers
 from shardline.shards import Sample
-from shardline.shards.reader import Numbered
+from shardline.shards.fetching import Numbered
 
 Transform: TypeAlias = ImageTransform | Callable[[Sample], Any]
 Collate: TypeAlias = Callable[[list[Any]], Any]

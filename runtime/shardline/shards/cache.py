@@ -10,7 +10,6 @@ high, and it is counted afresh when the cache seems full. Locks are flocks, whic
 
 import fcntl
 import logging
-import mmap
 import os
 import shutil
 import uuid
@@ -54,21 +53,31 @@ class BlockCache:
         fcntl.flock(self._hold, fcntl.LOCK_UN)
         os.close(self._hold)
 
-    def get(self, name: str) -> memoryview | None:
-        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+    def prefetch(self, name: str, size: int) -> bool:
+        """Whether the block is here. If so, the operating system starts to read it."""
         try:
             with (self._folder / name).open("rb", buffering=0) as file:
-                return memoryview(mmap.mmap(file.fileno(), 0, flags, mmap.PROT_READ))
+                if hasattr(os, "posix_fadvise"):
+                    os.posix_fadvise(file.fileno(), 0, size, os.POSIX_FADV_WILLNEED)
         except OSError:
-            return None
-        except ValueError:  # empty, as a power cut can leave it
-            self.discard(name)
-            return None
+            return False
+        return True
 
-    def put(self, name: str, data: bytes) -> None:
+    def read(self, name: str, start: int, size: int) -> bytes:
+        """Short or empty if the block is damaged or gone."""
+        try:
+            file = os.open(name, os.O_RDONLY, dir_fd=self._hold)
+            try:
+                return os.pread(file, size, start)
+            finally:
+                os.close(file)
+        except OSError:
+            return b""
+
+    def put(self, name: str, data: bytes) -> bool:
         """Keep the block if there is room. A disk that fails costs hits, never the run."""
         if self.full:
-            return
+            return False
         partial = self._folder / f"{uuid.uuid4().hex}{_PARTIAL}"
         try:
             with partial.open("wb") as file:
@@ -76,6 +85,7 @@ class BlockCache:
                     file.write(data)
                     file.flush()
                     partial.replace(self._folder / name)
+                    return True
         except FileNotFoundError:
             pass  # the folder was cleared, or a recount took the file for abandoned before it was locked
         except OSError as error:
@@ -84,6 +94,7 @@ class BlockCache:
         finally:
             with suppress(OSError):
                 partial.unlink()
+        return False
 
     def discard(self, name: str) -> None:
         with suppress(OSError):

@@ -3,17 +3,19 @@
 import logging
 import os
 import threading
-from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import ClientError
 
 from shardline.contract import env
 from shardline.errors import CorruptData, ShardlineError
+from shardline.shards import connector
+from shardline.shards.dataset import Dataset, open_dataset
+from shardline.shards.manifest import Manifest
+from shardline.shards.retries import patiently
 from shardline.storage import LocalStore, Location, S3Store, Store, open_store
 from shardline.storage.failures import explained
 
@@ -22,25 +24,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+bucket_region = connector.bucket_region
+
 CLIENTS = ("connector", "boto3", "mount")
 STALL_SECONDS = 10.0
 
 _Span: TypeAlias = tuple[int, int] | None  # start and stop, or the whole object
-
-
-_connector_pids: set[int] = set()  # this process and its ancestors, if they started a connector
-
-
-def _join_connector_threads() -> None:
-    """As the connector does for its own clients, for the sake of children that use it themselves."""
-    if os.getpid() in _connector_pids:
-        from s3torchconnectorclient._mountpoint_s3_client import join_all_managed_threads
-
-        with suppress(Exception):  # a client is still in use
-            join_all_managed_threads(0.2)
-
-
-os.register_at_fork(before=_join_connector_threads)
 
 
 def choose_client(name: str | None) -> str:
@@ -71,12 +60,11 @@ class Client:
     """One attempt at a time: a failure worth repeating raises Retryable. Connections open on first use."""
 
     def __init__(self, name: str, connections: int) -> None:
-        # The connector's native runtime crashes in a child forked after it started.
-        self._name = "boto3" if name == "connector" and _connector_pids - {os.getpid()} else name
+        self._name = "boto3" if name == "connector" and not connector.usable() else name
         self._connections = connections
         self._lock = threading.Lock()
         self._boto3: S3Client | None = None
-        self._connectors: dict[str, Any] = {}
+        self._connector = connector.Connector()
         self._warned = False
 
     def read(self, store: Store, key: str) -> bytes:
@@ -95,7 +83,7 @@ class Client:
 
     def close(self) -> None:
         """Ends the connector's native threads too, which a fork must not find running."""
-        self._connectors.clear()
+        self._connector.close()
         if self._boto3:
             self._boto3.close()
 
@@ -109,29 +97,16 @@ class Client:
             return reply["Body"].read()
 
     def _read_connector(self, store: S3Store, key: str, span: _Span) -> bytes:
-        """The connector can neither time out nor say what kind of error it met. boto3 takes such a read."""
-        from s3torchconnectorclient import S3Exception
-
-        result: Future[bytes] = Future()
-        connector = self._connector(store)
-
-        def request() -> None:
-            try:
-                parts = connector.get_object(store.bucket, store.prefix + key, *(span or ()))
-                result.set_result(b"".join(parts))
-            except Exception as error:
-                result.set_exception(error)
-
-        threading.Thread(target=request, name="shardline-request", daemon=True).start()
+        """boto3 takes a read that the connector fails, since it can say what is wrong if it fails too."""
         try:
-            return result.result(STALL_SECONDS)
-        except (S3Exception, TimeoutError) as error:
-            reason = str(error) or "no reply in time"
-        data = self._read_boto3(store, key, span)
-        if not self._warned:
-            self._warned = True
-            log.warning("The S3 Connector failed on %s (%s); boto3 read it.", store.locate(key), reason)
-        return data
+            return self._connector.read(store, key, span, STALL_SECONDS)
+        except connector.ConnectorFailed as failure:
+            data = self._read_boto3(store, key, span)
+            if not self._warned:
+                self._warned = True
+                log.warning("The S3 Connector failed on %s (%s); boto3 read it.", store.locate(key), failure)
+                connector.learn_region(store)
+            return data
 
     def _s3(self) -> "S3Client":
         with self._lock:
@@ -145,30 +120,15 @@ class Client:
                 self._boto3 = boto3.Session().client("s3", config=config)
             return self._boto3
 
-    def _connector(self, store: S3Store) -> Any:
-        from s3torchconnectorclient._mountpoint_s3_client import MountpointS3Client
 
-        with self._lock:
-            if store.bucket not in self._connectors:
-                _connector_pids.add(os.getpid())
-                endpoint = store.client.meta.endpoint_url
-                custom = ".amazonaws.com" not in endpoint or ".vpce." in endpoint
-                self._connectors[store.bucket] = MountpointS3Client(
-                    region=store.client.meta.region_name if custom else bucket_region(store),
-                    endpoint=endpoint if custom else None,
-                    force_path_style=custom,
-                    profile=None if "AWS_ACCESS_KEY_ID" in os.environ else os.environ.get("AWS_PROFILE"),
-                    user_agent_prefix="shardline",
-                    max_attempts=3,
-                )
-            return self._connectors[store.bucket]
+def open_through(client: str, location: Location | Dataset) -> Dataset:
+    """`open_dataset`, with the loader's patience and without waiting for a boto3 client to be made."""
+    if isinstance(location, Dataset) or not isinstance(store := open_store(location), S3Store):
+        return open_dataset(location)
+    with closing(Client("boto3" if client == "mount" else client, 1)) as reader:
 
+        class Through(S3Store):
+            def read(self, key: str) -> bytes:
+                return patiently(lambda: reader.read(self, key))
 
-def bucket_region(store: S3Store) -> str:
-    """The connector follows no redirect. S3 names a bucket's region even to a caller who may not list it."""
-    with explained(store.uri):
-        try:
-            reply = store.client.head_bucket(Bucket=store.bucket)["ResponseMetadata"]
-        except ClientError as error:
-            reply = error.response["ResponseMetadata"]  # type: ignore[assignment]
-    return reply["HTTPHeaders"].get("x-amz-bucket-region", store.client.meta.region_name)
+        return Dataset(store, Manifest.load(Through(store.bucket, store.prefix)))

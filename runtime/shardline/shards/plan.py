@@ -123,7 +123,11 @@ class Share:
 
     def _time(self, piece: Ints, turn: Ints) -> NDArray[np.float64]:
         jitter = _uniform(f"{self.key} jitter", (self.pieces.block[piece] << 32) + turn)
-        time: NDArray[np.float64] = piece + self.window * (turn + jitter) / self.pieces.count[piece]
+        window = np.full(len(piece), float(self.window))
+        if len(self.pieces) > self.window:
+            # A long epoch can spare a few less mixed batches, so that the first waits for only a few reads.
+            window = np.minimum(window, 1 + piece * piece / 4)
+        time: NDArray[np.float64] = piece + window * (turn + jitter) / self.pieces.count[piece]
         return time
 
 

@@ -1,0 +1,104 @@
+"""Reads through the native client of the Amazon S3 Connector for PyTorch, which needs no torch."""
+
+import os
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+import botocore.session
+from botocore.configprovider import ConfiguredEndpointProvider
+from botocore.exceptions import ClientError
+
+from shardline.storage import S3Store
+from shardline.storage.failures import explained
+
+_started_in: set[int] = set()  # this process and its ancestors, if they made a native client
+_regions: dict[str, str] = {}  # of buckets that are not in the configured region
+
+
+class ConnectorFailed(Exception):
+    """The connector reports every kind of failure alike, as text."""
+
+
+def usable() -> bool:
+    """Its native runtime crashes in a child that was forked after it started."""
+    return _started_in <= {os.getpid()}
+
+
+class Connector:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._natives: dict[str | None, Any] = {}
+
+    def read(self, store: S3Store, key: str, span: tuple[int, int] | None, timeout: float) -> bytes:
+        from s3torchconnectorclient import S3Exception
+
+        result: Future[bytes] = Future()
+
+        def request(native: Any) -> None:
+            try:
+                result.set_result(
+                    b"".join(native.get_object(store.bucket, store.prefix + key, *(span or ())))
+                )
+            except Exception as error:
+                result.set_exception(error)
+
+        try:
+            # A request has no time-out and cannot be cancelled, so it gets a thread that can be left behind.
+            threading.Thread(target=request, args=(self._native(store),), daemon=True).start()
+            return result.result(timeout)
+        except (S3Exception, TimeoutError) as error:
+            raise ConnectorFailed(str(error) or "no reply in time") from None
+
+    def close(self) -> None:
+        self._natives.clear()
+
+    def _native(self, store: S3Store) -> Any:
+        from s3torchconnectorclient._mountpoint_s3_client import MountpointS3Client
+
+        with self._lock, explained(store.uri):
+            region = _regions.get(store.bucket)
+            if region not in self._natives:
+                _started_in.add(os.getpid())
+                session = botocore.session.Session()  # for its settings; a boto3 client takes 0.3 s to make
+                profile = session.get_scoped_config()
+                endpoint = ConfiguredEndpointProvider(session.full_config, profile, "s3").provide()
+                if session.get_config_variable("ignore_configured_endpoint_urls"):
+                    endpoint = None
+                configured = os.environ.get("AWS_REGION") or session.get_config_variable("region")
+                self._natives[region] = MountpointS3Client(
+                    region=region or configured or "us-east-1",
+                    endpoint=endpoint,
+                    force_path_style=endpoint is not None,
+                    user_agent_prefix="shardline",
+                    max_attempts=3,
+                )
+            return self._natives[region]
+
+
+def learn_region(store: S3Store) -> None:
+    """The connector follows no redirect, so it must be told of a bucket in another region."""
+    _regions[store.bucket] = bucket_region(store)
+
+
+def bucket_region(store: S3Store) -> str:
+    """S3 names a bucket's region even to a caller who may not list it."""
+    with explained(store.uri):
+        try:
+            headers = store.client.head_bucket(Bucket=store.bucket)["ResponseMetadata"]["HTTPHeaders"]
+        except ClientError as error:
+            headers = error.response["ResponseMetadata"]["HTTPHeaders"]
+    return headers.get("x-amz-bucket-region", store.client.meta.region_name)
+
+
+def _join_native_threads() -> None:
+    """As the connector does for its own clients, for the sake of children that use it themselves."""
+    if os.getpid() in _started_in:
+        from s3torchconnectorclient._mountpoint_s3_client import join_all_managed_threads
+
+        with suppress(Exception):  # a client is still in use
+            join_all_managed_threads(0.2)
+
+
+os.register_at_fork(before=_join_native_threads)
