@@ -42,7 +42,7 @@ def choose_precision(settings: Settings, device: torch.device) -> Precision:
 
 
 def join_ranks(settings: Settings) -> torch.device:
-    """Start the process group from torchrun's variables, or alone without them. Returns this rank's device."""
+    """Start the process group from torchrun's variables, or alone without them. Returns the device."""
     device = torch.device("cpu")
     if device_type(settings) == "cuda":
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
@@ -53,7 +53,7 @@ def join_ranks(settings: Settings) -> torch.device:
         dist.init_process_group(
             "nccl" if device.type == "cuda" else "gloo",
             timeout=timedelta(seconds=settings.peer_timeout),
-            store=dist.HashStore() if alone else None,
+            store=dist.HashStore() if alone else None,  # type: ignore[attr-defined]
             rank=0 if alone else -1,
             world_size=1 if alone else -1,
             device_id=device if device.type == "cuda" else None,

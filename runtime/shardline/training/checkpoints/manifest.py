@@ -15,7 +15,7 @@ _NAME = re.compile(r"(\d+)-step-\d+")
 class File(Frozen):
     name: str
     checksum: str  # xxh3-64
-    spans: dict[str, tuple[int, int]] = {}  # the elements that it holds of each flattened tensor
+    spans: dict[str, tuple[int, int]]  # the elements that it holds of each flattened tensor
 
 
 class Manifest(Document):

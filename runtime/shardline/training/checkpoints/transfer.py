@@ -5,8 +5,10 @@ import os
 from functools import cached_property
 from typing import Any
 
-from shardline.shards.clients import bucket_region
+from botocore.exceptions import ClientError
+
 from shardline.storage import S3Store, Store
+from shardline.storage.failures import explained
 
 log = logging.getLogger(__name__)
 
@@ -53,3 +55,12 @@ class Transfer:
             meta.endpoint_url if custom else None,
             S3ClientConfig(force_path_style=custom, profile=profile, max_attempts=3),
         )
+
+
+def bucket_region(store: S3Store) -> str:
+    with explained(store.uri):
+        try:
+            headers = store.client.head_bucket(Bucket=store.bucket)["ResponseMetadata"]["HTTPHeaders"]
+        except ClientError as error:
+            headers = error.response["ResponseMetadata"]["HTTPHeaders"]
+    return headers.get("x-amz-bucket-region", store.client.meta.region_name)

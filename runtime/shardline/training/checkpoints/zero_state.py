@@ -72,8 +72,6 @@ class ZeroState:
             for key, value in scalars.items():
                 is_tensor = isinstance(value, Tensor)
                 state[key] = value.to(flat.device if fused else "cpu", copy=True) if is_tensor else value
-        if not self._stage3:
-            self._zero._lazy_init_hp_params_optimizer_state()
 
     def _is_trained(self, tensor: Tensor) -> bool:
         return tensor.requires_grad and hasattr(tensor, "_z3_optimizer" if self._stage3 else "_hp_mapping")
@@ -86,7 +84,10 @@ class ZeroState:
             if self._stage3:
                 span = self._unpadded(tensor, self._zero._get_fp32_opt_state_partition(tensor, True, key)[0])
             elif (fragment := tensor._hp_mapping) is not None:
-                span = fragment.lp_fragment_address.start, fragment.get_hp_fragment(key)
+                # Not get_hp_fragment(key), which knows the state of the first parameter group only.
+                flat, place = self._partitions()[fragment.param_group_index], fragment.hp_fragment_address
+                values = self._optimizer.state[flat][key] if key else flat
+                span = fragment.lp_fragment_address.start, values.narrow(0, place.start, place.numel)
             else:
                 span = 0, torch.empty(0)
             yield f"optimizer/{key}/{name}" if key else f"model/{name}", span

@@ -34,7 +34,7 @@ class Compression:
         )
         module.register_comm_hook(None, self._reduce)
 
-    def _reduce(self, _: None, bucket: dist.GradBucket) -> Future[Tensor]:
+    def _reduce(self, _: None, bucket: dist.GradBucket) -> Future[Tensor]:  # type: ignore[name-defined]
         gradients, power = bucket.buffer(), self._power
         self.plain_bytes += gradients.nbytes
         if self._mode in _HALVING:

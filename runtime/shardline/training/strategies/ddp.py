@@ -39,7 +39,7 @@ class Replicated(Strategy):
 
     def accumulating(self, last: bool) -> AbstractContextManager[None]:
         if isinstance(self.module, DistributedDataParallel) and not last:
-            return self.module.no_sync()  # type: ignore[no-any-return]
+            return self.module.no_sync()
         return nullcontext()
 
     def backward(self, loss: Tensor) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -70,6 +71,7 @@ def _import_deepspeed(device: torch.device) -> Any:
     except ModuleNotFoundError as error:
         raise ShardlineError(f"ZeRO needs {error.name}. Install Shardline's [deepspeed] extra.") from error
     logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="torch.distributed")  # of its own calls
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # or it is compiled, for minutes
     deepspeed.init_distributed(dist.get_backend())
     return deepspeed
