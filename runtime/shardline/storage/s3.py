@@ -46,6 +46,15 @@ class S3Store(Store):
     def uri(self) -> str:
         return f"s3://{self.bucket}/{self.prefix}".rstrip("/")
 
+    def region(self) -> str:
+        """S3 names a bucket's region even to a caller who may not list it."""
+        with explained(self.uri):
+            try:
+                headers = self.client.head_bucket(Bucket=self.bucket)["ResponseMetadata"]["HTTPHeaders"]
+            except ClientError as error:
+                headers = error.response["ResponseMetadata"]["HTTPHeaders"]
+        return headers.get("x-amz-bucket-region", self.client.meta.region_name)
+
     def child(self, prefix: str) -> Self:
         return type(self)(self.bucket, self.prefix + prefix)
 

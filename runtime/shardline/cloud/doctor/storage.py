@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import boto3
-from botocore.exceptions import ClientError
 
 from shardline.cloud.deployment import Deployment
 from shardline.cloud.doctor.check import CONFIG, Check, Status, error_code
@@ -79,20 +78,12 @@ def read_one(deployment: Deployment, data: str | None, plan: Plan) -> Check:
             return Check(Status.FAILED, f"{store.uri} holds archived objects.", "Restore them from Glacier.")
         raise
     detail = f"Read {store.locate(entry.key)} with your credentials."
-    if (region := _region_of(store)) not in (None, deployment.session.region_name):
+    if (region := store.region()) != deployment.session.region_name:
         fix = f"Deploy in {region}, or copy the data: the gateway endpoint serves only its own region."
         return Check(
             Status.WARNING, f"{detail} Its bucket is in {region}, so reads are slow and charged.", fix
         )
     return Check(Status.OK, detail)
-
-
-def _region_of(store: S3Store) -> str | None:
-    try:
-        headers = store.client.head_bucket(Bucket=store.bucket)["ResponseMetadata"]["HTTPHeaders"]
-    except ClientError as error:  # a role that may list only a prefix is denied, but still told the region
-        headers = error.response["ResponseMetadata"]["HTTPHeaders"]
-    return headers.get("x-amz-bucket-region")
 
 
 def _table_of(subnet: str, tables: "list[RouteTableTypeDef]") -> "RouteTableTypeDef":
