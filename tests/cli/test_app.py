@@ -20,8 +20,9 @@ def test_every_command_takes_json():
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, shardline.cli.app; print(*{'torch', 'openvino', 'moto', 'aws_cdk', 'cv2'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+    script = "import sys, shardline.cli.app; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"aws_cdk", "cv2", "moto", "openvino", "torch"} & set(imported)
 
 
 def test_a_mistyped_option_is_one_line():

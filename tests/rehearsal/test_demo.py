@@ -49,6 +49,7 @@ def test_a_folder_of_ones_own_survives_the_loss_of_a_node(tmp_path):
     assert summary["drill"]["exit_codes"] == [node.RETRY_EXIT_CODE, 0]
     assert 0 < summary["drill"]["resumed_from"] < summary["drill"]["steps"]
     assert summary["drill"]["val_accuracy"] >= 0.95
+    assert summary["drill"]["exported_version"] == 1
     assert still_running(tmp_path) == []
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import json
 
 import pytest
 
@@ -12,6 +13,7 @@ from shardline.rehearsal.node import Node
 from shardline.rehearsal.scheduler import container_environment, is_retried, run_job
 from shardline.rehearsal.server import service_of
 from tests.checkout import ROOT
+from tests.commands import run
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +91,12 @@ def test_a_failing_job_is_not_retried_and_its_log_can_be_read(account):
         run_job(account, job["job_id"], ranks=1)
     assert "FAILED" in str(account.shardline("status", job["job_id"], *project))
     assert "the cause" in str(account.shardline("logs", job["job_id"], *project))
+
+
+def test_doctor_reads_the_deployment(account):
+    printed = run("doctor", "--project", "team-a", "--json", env=account.environ).stdout
+    status = {check["name"]: check["status"] for check in json.loads(printed)["checks"]}
+    assert {status[name] for name in ("credentials", "deployment", "CDK bootstrap", "route to S3")} == {"ok"}
 
 
 @pytest.mark.parametrize(

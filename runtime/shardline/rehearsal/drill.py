@@ -1,4 +1,4 @@
-"""A two-node job that reads through the mount and loses a node after its first checkpoint."""
+"""A two-node job that reads through the mount, loses a node, and ends by exporting its model."""
 
 import json
 import logging
@@ -12,6 +12,8 @@ from shardline.rehearsal.scheduler import run_job
 
 log = logging.getLogger(__name__)
 
+_MODEL = "drill"
+
 
 @dataclass(frozen=True)
 class Drill:
@@ -19,11 +21,13 @@ class Drill:
     resumed_from: int
     steps: int
     val_accuracy: float
+    exported_version: int
 
 
 def lose_a_node(account: Account, dataset: str, command: list[str]) -> Drill:
     log.info("    Again on two nodes, through the mount, killing one after the first checkpoint")
     options = ["--project", account.project, "--data", dataset, "--nodes", "2", "--client", "mount"]
+    options += ["--export", _MODEL]
     job = account.shardline("submit", *options, *command, "--checkpoint-every", "5", "--json")
     bucket, _, prefix = job["run"].removeprefix("s3://").partition("/")
     s3 = account.client("s3")
@@ -38,7 +42,9 @@ def lose_a_node(account: Account, dataset: str, command: list[str]) -> Drill:
 
     exit_codes = run_job(account, job["job_id"], ranks=1, watch=watch)
     lines = main_logs[len(exit_codes)].read_text(errors="replace").splitlines()
-    result = json.loads(next(line for line in reversed(lines) if line.startswith("{")))
+    result, exported = (json.loads(line) for line in lines if line.startswith("{"))
     if not result["resumed_from"]:
         raise ShardlineError("The job ended before it could lose a node. Drill with more data or epochs.")
-    return Drill(exit_codes, result["resumed_from"], result["steps"], result["val_accuracy"])
+    return Drill(
+        exit_codes, result["resumed_from"], result["steps"], result["val_accuracy"], exported["version"]
+    )

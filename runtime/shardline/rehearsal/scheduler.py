@@ -34,7 +34,7 @@ _REQUIRED = (
 
 
 def run_job(account: Account, job_id: str, *, ranks: int, watch: Watcher | None = None) -> list[int]:
-    """Run the job, with `ranks` CPU ranks a node, until its retry rules stop. Returns each attempt's exit code.
+    """Run the job until its retry rules stop, with `ranks` CPU ranks a node. Returns the exit codes.
 
     `watch(attempt, nodes)` is called while an attempt runs; killing a process stands for losing its host.
     """

@@ -1,4 +1,4 @@
-"""Stands in for an inference instance: the real server, with the environment of the deployed launch template."""
+"""Stands in for an inference instance: the real server, set up as the launch template says."""
 
 import base64
 import http.client

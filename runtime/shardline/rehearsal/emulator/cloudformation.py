@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, Self
 from unittest.mock import patch
 
-from moto.cloudformation import parsing
+from moto.cloudformation import models, parsing
+from moto.ec2.models.subnets import SubnetRouteTableAssociationBackend as Associations
 
 from shardline.rehearsal.emulator import UNMODELLED_PREFIX
 
@@ -53,6 +54,10 @@ def fill_gaps() -> None:
     patch.object(parsing, "resource_class_from_type", _model).start()
     diff = _following_launch_templates(parsing.ResourceMap.build_resource_diff)
     patch.object(parsing.ResourceMap, "build_resource_diff", diff).start()
+    resolve = _remembering_defaults(models.CloudFormationBackend._resolve_update_parameters)
+    patch.object(models.CloudFormationBackend, "_resolve_update_parameters", resolve).start()
+    associate = _associating(Associations.create_subnet_association)
+    patch.object(Associations, "create_subnet_association", associate).start()
     for (resource_type, name), read in _ATTRIBUTES.items():
         _add_attribute(_model(resource_type), name, read)
 
@@ -76,5 +81,26 @@ def _following_launch_templates(diff: Callable[..., dict[str, Any]]) -> Callable
             fleets = [name for name in types if types[name] in _FLEETS and name not in actions["Add"]]
             actions["Modify"] = [name for name in actions["Modify"] if name not in fleets] + fleets
         return actions
+
+    return wider
+
+
+def _remembering_defaults(resolve: Callable[..., Any]) -> Callable[..., Any]:
+    """An update may ask for the previous value of a parameter that was left at its default."""
+
+    def wider(self: Any, instance: Any, incoming_params: Any) -> Any:
+        for name, parameter in instance.template_dict.get("Parameters", {}).items():
+            instance.parameters.setdefault(name, str(parameter.get("Default")))
+        return resolve(self, instance, incoming_params)
+
+    return wider
+
+
+def _associating(record: Callable[..., Any]) -> Callable[..., Any]:
+    """moto records a subnet's route table without telling the table."""
+
+    def wider(self: Any, route_table_id: str, subnet_id: str) -> Any:
+        self.associate_route_table(route_table_id, subnet_id=subnet_id)
+        return record(self, route_table_id, subnet_id)
 
     return wider
