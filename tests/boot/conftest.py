@@ -1,4 +1,4 @@
-"""Deploys the real app on moto, inside a network namespace that has only loopback, and builds machines in it."""
+"""Deploys the real app on moto, in a network namespace with only loopback, and builds machines there."""
 
 import base64
 import ctypes

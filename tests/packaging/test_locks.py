@@ -40,13 +40,13 @@ def wanted(fleet):
     return list(declared([*PROJECT["dependencies"], f"shardline[{','.join(locks.EXTRAS[fleet])}]"]))
 
 
-def unmet(requirements, fleet):
+def unmet(requirements, fleet, extra=""):
     pinned = pins(fleet)
     return [
         str(requirement)
         for requirement in requirements
         if (name := canonicalize_name(requirement.name)) not in locks.FROM_IMAGE
-        and (not requirement.marker or requirement.marker.evaluate(NODE))
+        and (not requirement.marker or requirement.marker.evaluate(NODE | {"extra": extra}))
         and not (name in pinned and requirement.specifier.contains(pinned[name]))
     ]
 
@@ -67,7 +67,12 @@ def test_the_locked_wheels_exist_for_the_nodes_and_need_nothing_more(fleet):
     assert len(files) == len(pins(fleet))
     for wheel in (file for file in files if not file.name.startswith(f"{locks.SOURCE_ONLY}-")):
         (info,) = (path for path in zipfile.Path(wheel).iterdir() if path.name.endswith(".dist-info"))
-        assert unmet(map(Requirement, PathDistribution(info).requires or []), fleet) == [], wheel.name
+        package = PathDistribution(info)
+        asked = (
+            item for item in wanted(fleet) if canonicalize_name(item.name) == canonicalize_name(package.name)
+        )
+        for extra in ["", *(extra for item in asked for extra in item.extras)]:
+            assert unmet(map(Requirement, package.requires or []), fleet, extra) == [], wheel.name
 
 
 @each_fleet
