@@ -65,11 +65,14 @@ def main() -> None:
         print(
             f"{title}: {len(scaled)} are decoded scaled, with a mean pixel difference of {error:.2f} of 255"
         )
-        for name, classify in models.items():
-            a, b, c = (np.array([classify(pixels) for pixels in each]) for each in (ours, full, pillow))
-            print(
-                f"  {name}: scaled=full {sum(a == b)}, scaled=Pillow {sum(a == c)}, full=Pillow {sum(b == c)}"
-            )
+        for name, model in models.items():
+            logits = [np.array([model(pixels) for pixels in each]) for each in (full, ours, pillow)]
+            reference, scaled_top, pillow_top = (each.argmax(1) for each in logits)
+            sure = 1 / np.exp(logits[0] - logits[0].max(1, keepdims=True)).sum(1) >= 0.5
+            for way, top in {"scaled": scaled_top, "Pillow": pillow_top}.items():
+                same = top == reference
+                confident = f"{same[sure].sum()} of the {sure.sum()} scored 0.5 or more"
+                print(f"  {name}, {way}: the same top class as full decoding on {same.sum()}; on {confident}")
 
 
 if __name__ == "__main__":

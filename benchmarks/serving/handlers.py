@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-import shardline.serving  # noqa: F401 (turns OpenVINO's telemetry off)
 from shardline.images import Pixels, Preprocessing, prepare
 from shardline.models import Card, ir
+from shardline.serving.tensors import Array
 
 
 def with_pillow(data: bytes, preprocessing: Preprocessing) -> Pixels:
@@ -35,23 +35,23 @@ def read_card(folder: Path) -> Card:
     return Card.parse((folder / "card.json").read_bytes(), str(folder))
 
 
-def openvino_model(folder: Path, **config: object) -> Callable[[Pixels], int]:
-    import openvino as ov
+def openvino_model(folder: Path, **config: object) -> Callable[[Pixels], Array]:
+    import openvino as ov  # after shardline.serving, which turns its telemetry off
 
     compiled = ov.Core().compile_model(folder / ir.GRAPH_FILE, "CPU", {**ir.COMPILE_OPTIONS, **config})
     own = threading.local()
 
-    def classify(pixels: Pixels) -> int:
+    def logits(pixels: Pixels) -> Array:
         if not hasattr(own, "request"):
             own.request = compiled.create_infer_request()
         own.request.start_async([pixels[None]])
         own.request.wait()
-        return int(own.request.get_output_tensor().data.argmax())
+        return own.request.get_output_tensor().data[0].copy()
 
-    return classify
+    return logits
 
 
-def torch_model(name: str, preprocessing: Preprocessing) -> Callable[[Pixels], int]:
+def torch_model(name: str, preprocessing: Preprocessing) -> Callable[[Pixels], Array]:
     """Eager and FP32, tuned for throughput: channels last, and one thread for each of several requests."""
     import timm
     import torch
@@ -61,8 +61,8 @@ def torch_model(name: str, preprocessing: Preprocessing) -> Callable[[Pixels], i
     mean, std = (torch.tensor(values) * 255 for values in (preprocessing.mean, preprocessing.std))
 
     @torch.inference_mode()
-    def classify(pixels: Pixels) -> int:
+    def logits(pixels: Pixels) -> Array:
         batch = ((torch.from_numpy(pixels) - mean) / std)[None].permute(0, 3, 1, 2)
-        return int(model(batch).argmax())
+        return model(batch)[0].numpy()
 
-    return classify
+    return logits

@@ -22,15 +22,15 @@ def main(port: str, folder: str, timm_name: str | None = None) -> None:
 
     preprocessing = read_card(Path(folder)).preprocessing
     if timm_name:
-        classify, threads = torch_model(timm_name, preprocessing), ThreadPoolExecutor(cpu_count())
+        logits, threads = torch_model(timm_name, preprocessing), ThreadPoolExecutor(cpu_count())
     else:
-        classify = openvino_model(Path(folder), PERFORMANCE_HINT="THROUGHPUT")
+        logits = openvino_model(Path(folder), PERFORMANCE_HINT="THROUGHPUT")
         threads = ThreadPoolExecutor(2 * cpu_count())
 
     class Classifier(kserve.Model):
         async def predict(self, payload: bytes, headers: object = None) -> dict[str, int]:
             def work() -> int:
-                return classify(DECODERS[self.name](payload, preprocessing))
+                return int(logits(DECODERS[self.name](payload, preprocessing)).argmax())
 
             return {"index": await asyncio.get_running_loop().run_in_executor(threads, work)}
 

@@ -23,13 +23,13 @@ class Classifier(litserve.LitAPI):
 
     def setup(self, device: str) -> None:
         self.preprocessing = read_card(self.folder).preprocessing
-        self.classify = openvino_model(self.folder, INFERENCE_NUM_THREADS=1, ENABLE_CPU_PINNING=False)
+        self.logits = openvino_model(self.folder, INFERENCE_NUM_THREADS=1, ENABLE_CPU_PINNING=False)
 
     def decode_request(self, request: Annotated[bytes, Body()]) -> Pixels:
         return list(DECODERS.values())[request[0]](request[1:], self.preprocessing)
 
     def predict(self, pixels: Pixels) -> dict[str, int]:
-        return {"index": self.classify(pixels)}
+        return {"index": int(self.logits(pixels).argmax())}
 
 
 if __name__ == "__main__":

@@ -29,13 +29,11 @@ class Server:
     log: IO[bytes]
 
     def wait(self) -> None:
-        deadline = time.monotonic() + 600
+        deadline = time.monotonic() + 180
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(urllib3.exceptions.HTTPError):
-                if (
-                    urllib3.request("GET", self.url + self.ready_path, retries=False, timeout=60).status
-                    == 200
-                ):
+                reply = urllib3.request("GET", self.url + self.ready_path, retries=False, timeout=10)
+                if reply.status == 200:
                     os.killpg(self.process.pid, signal.SIGSTOP)
                     return
             time.sleep(0.2)

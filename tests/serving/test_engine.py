@@ -1,6 +1,7 @@
 """Batching, the modes, and the report on kernels."""
 
 import asyncio
+import threading
 
 import numpy as np
 import pytest
@@ -70,6 +71,16 @@ def test_no_setting_changes_the_answers(zoo, offline, mode, batching):
     assert str(engine.compiled.get_property("PERFORMANCE_HINT")).endswith(mode.upper())
     assert engine.compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name() == "f32"
     np.testing.assert_allclose(engine.infer_blocking({"pixels": offline[1]})["logits"], offline[2], atol=1e-4)
+
+
+def test_the_first_inferences_are_made_by_one_thread(zoo, monkeypatch):
+    """Two threads that make a process's first inference together can deadlock inside OpenVINO."""
+    threads, run = set(), Engine.run
+    monkeypatch.setattr(
+        Engine, "run", lambda *arguments: threads.add(threading.get_ident()) or run(*arguments)
+    )
+    engine_of(zoo, "convnet")
+    assert threads == {threading.get_ident()}
 
 
 @pytest.mark.parametrize("int8", [True, False])

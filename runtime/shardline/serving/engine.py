@@ -58,8 +58,8 @@ class Engine:
         return await parts[0] if len(parts) == 1 else concatenate(await asyncio.gather(*parts))
 
     def infer_blocking(self, inputs: Tensors) -> Tensors:
-        parts = [self._submit(piece) for piece in self._pieces(inputs)]
-        return concatenate([part.result() for part in parts])
+        """On the calling thread, a piece at a time."""
+        return concatenate([self.run(piece) for piece in self._pieces(inputs)])
 
     def run(self, inputs: Tensors) -> Tensors:
         """One inference on exactly these inputs."""

@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 MOUNT_SECONDS = 60.0  # a FUSE read can hang for ever
 _LONGEST_PAUSE_SECONDS = 300
 
+# OpenVINO's bindings can deadlock on the GIL when two threads make a process's first inference together.
+# That inference is a replay, so one version is built at a time, on one thread.
+_building = threading.Lock()
+
 T = TypeVar("T")
 
 
@@ -72,7 +76,8 @@ class Source:
             if not self._fetch_from_mount(card, folder):
                 folder = Path(scratch, "api")
                 fetch(self.store, card.name, card.version, folder)
-            return Model(card, build_engine(card, folder, self._options), self._options)
+            with _building:
+                return Model(card, build_engine(card, folder, self._options), self._options)
 
     def _fetch_from_mount(self, card: Card, folder: Path) -> bool:
         if not (mount := self._mount):
