@@ -3,6 +3,7 @@
 import argparse
 import random
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from shardline.images import Pixels, Preprocessing, decode, prepare
 from shardline.images.jpeg import read_header
 from shardline.images.resampling import resample
 from shardline.models import read_pointer
+from shardline.serving.options import cpu_count
 
 
 def in_full(data: bytes, preprocessing: Preprocessing) -> Pixels:
@@ -51,7 +53,10 @@ def main() -> None:
     given = parser.parse_args()
     folder = given.models / given.name / str(read_pointer(given.models, given.name).version)
     preprocessing = read_card(folder).preprocessing
-    models = {"FP32": torch_model(given.timm, preprocessing), "INT8": openvino_model(folder)}
+    models = {
+        "FP32": torch_model(given.timm, preprocessing),
+        "INT8": openvino_model(folder, PERFORMANCE_HINT="THROUGHPUT"),
+    }
     sets = {
         "Own resolution": views(2 * given.views, None),
         "Enlarged to 1920x1280": views(given.views, (1920, 1280)),
@@ -66,7 +71,8 @@ def main() -> None:
             f"{title}: {len(scaled)} are decoded scaled, with a mean pixel difference of {error:.2f} of 255"
         )
         for name, model in models.items():
-            logits = [np.array([model(pixels) for pixels in each]) for each in (full, ours, pillow)]
+            with ThreadPoolExecutor(cpu_count()) as pool:
+                logits = [np.array(list(pool.map(model, each))) for each in (full, ours, pillow)]
             reference, scaled_top, pillow_top = (each.argmax(1) for each in logits)
             sure = 1 / np.exp(logits[0] - logits[0].max(1, keepdims=True)).sum(1) >= 0.5
             for way, top in {"scaled": scaled_top, "Pillow": pillow_top}.items():

@@ -39,6 +39,7 @@ def openvino_model(folder: Path, **config: object) -> Callable[[Pixels], Array]:
     import openvino as ov  # after shardline.serving, which turns its telemetry off
 
     compiled = ov.Core().compile_model(folder / ir.GRAPH_FILE, "CPU", {**ir.COMPILE_OPTIONS, **config})
+    compiled(np.zeros((1, *compiled.input().partial_shape[1:].to_shape()), np.uint8))  # before any threads
     own = threading.local()
 
     def logits(pixels: Pixels) -> Array:

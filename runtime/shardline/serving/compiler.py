@@ -14,7 +14,8 @@ from shardline.serving.options import Batching, Options
 
 BATCH = 16
 _WORTHWHILE = 1.5  # times the rows per second of single inferences
-_HEAVY_SECONDS = 0.01  # past this for one row, the cost of a call is too small a share to win back
+_TRIAL_ROWS = 4
+_HEAVY_SECONDS = 0.25  # for one row; a batch of those would keep its first request waiting too long
 _SAME = 1e-3
 
 
@@ -71,13 +72,13 @@ def _batching_pays(engine: Engine, row: ir.Tensors) -> bool:
     single = _best_seconds(engine, row)
     if single > _HEAVY_SECONDS:
         return False
-    batch = {name: np.repeat(value, BATCH, axis=0) for name, value in row.items()}
-    return single * BATCH > _WORTHWHILE * _best_seconds(engine, batch)
+    batch = {name: np.repeat(value, _TRIAL_ROWS, axis=0) for name, value in row.items()}
+    return single * _TRIAL_ROWS > _WORTHWHILE * _best_seconds(engine, batch)
 
 
 def _best_seconds(engine: Engine, inputs: ir.Tensors) -> float:
     times = []
-    for _ in range(4):
+    for _ in range(3):
         started = time.perf_counter()
         engine.run(inputs)
         times.append(time.perf_counter() - started)
