@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -41,7 +42,8 @@ class TorchState:
         for number, (name, parameter) in enumerate(self._parameters()):
             shaped = {key: torch.empty_like(parameter) for key in keys.get(name, ())}
             wanted |= {f"optimizer/{key}/{name}": _span(value) for key, value in shaped.items()}
-            if values := shaped | optimizer["state"].get(name, {}):
+            # Copied, since ZeRO saves one step count for all parameters, and each will now advance its own.
+            if values := shaped | deepcopy(optimizer["state"].get(name, {})):
                 state[number] = values
         saved.fill(wanted)
         restore_groups(self._optimizer, optimizer["groups"], saved)

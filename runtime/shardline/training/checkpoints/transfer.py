@@ -5,10 +5,7 @@ import os
 from functools import cached_property
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from shardline.storage import S3Store, Store
-from shardline.storage.failures import explained
 
 log = logging.getLogger(__name__)
 
@@ -51,16 +48,7 @@ class Transfer:
         custom = ".amazonaws.com" not in meta.endpoint_url or ".vpce." in meta.endpoint_url
         profile = None if "AWS_ACCESS_KEY_ID" in os.environ else os.environ.get("AWS_PROFILE")
         return S3Checkpoint(
-            meta.region_name if custom else bucket_region(self.store),
+            meta.region_name if custom else self.store.region(),
             meta.endpoint_url if custom else None,
             S3ClientConfig(force_path_style=custom, profile=profile, max_attempts=3),
         )
-
-
-def bucket_region(store: S3Store) -> str:
-    with explained(store.uri):
-        try:
-            headers = store.client.head_bucket(Bucket=store.bucket)["ResponseMetadata"]["HTTPHeaders"]
-        except ClientError as error:
-            headers = error.response["ResponseMetadata"]["HTTPHeaders"]
-    return headers.get("x-amz-bucket-region", store.client.meta.region_name)

@@ -1,0 +1,26 @@
+from shardline.training.settings import Settings
+from shardline.training.tally import Totals
+from shardline.training.verdict import verdict
+
+
+def advice(waited, cached=0, device="cuda", **flags):
+    totals = Totals(seconds=100, wait_seconds=waited, cached_bytes=cached, fetched_bytes=100 - cached)
+    settings = Settings(data="data", out="run", **flags)
+    return verdict(totals, settings, device=device, precision="bf16", ranks=2, epochs=5, remote=True)
+
+
+def test_a_cache_is_advised_only_when_it_missed():
+    limit, text = advice(waited=40, cached=10)
+    assert limit == "data"
+    assert "cache that holds the dataset (only 10%" in text
+    assert "cache" not in advice(waited=40, cached=80)[1]
+
+
+def test_compute_advice_leaves_out_what_is_already_on():
+    limit, text = advice(waited=2)
+    assert limit == "compute"
+    assert text.endswith("add --compile, try --compress bf16 or use faster or more GPUs.")
+    assert advice(waited=2, compile=True, compress="bf16")[1].endswith(
+        "To go faster, use faster or more GPUs."
+    )
+    assert advice(waited=2, device="cpu")[1].endswith("use a GPU.")
