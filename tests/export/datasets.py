@@ -52,3 +52,14 @@ def write_photographs(location, train, val):
 
     splits = {"train": map(crop, range(train)), "val": map(crop, range(train, train + val))}
     return write_dataset(location, splits, classes=list(PHOTOGRAPHS)).uri
+
+
+def write_digit_rows(location):
+    """The digits as a table: each sample is a .npy file of 64 numbers."""
+    digits = load_digits()
+    samples = [
+        Sample(f"{n}.npy", int(label), {"npy": array_file(row / 16)})
+        for n, (row, label) in enumerate(zip(digits.data, digits.target, strict=True))
+    ]
+    splits = {"train": samples[200:], "val": samples[:200]}
+    return write_dataset(location, splits, classes=list("0123456789")).uri

@@ -1,6 +1,7 @@
 """Through torch.export to OpenVINO's IR, and running what comes out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import openvino as ov
 import torch
@@ -36,8 +37,23 @@ def convert(graph: Graph) -> ov.Model:
 
 def compile_model(model: ov.Model) -> Callable[[Arrays], Arrays]:
     """Compiled with the options that the server uses."""
-    compiled = ov.Core().compile_model(model, "CPU", dict(ir.COMPILE_OPTIONS))
-    return lambda inputs: tuple(compiled(list(inputs)).to_tuple())
+    with _running():
+        compiled = ov.Core().compile_model(model, "CPU", dict(ir.COMPILE_OPTIONS))
+
+    def infer(inputs: Arrays) -> Arrays:
+        with _running():
+            return tuple(compiled(list(inputs)).to_tuple())
+
+    return infer
+
+
+@contextmanager
+def _running() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        reason = str(error).strip().rpartition("\n")[2]  # the lines before it are OpenVINO's call stack
+        raise ShardlineError(f"OpenVINO cannot run the converted model: {reason}") from error
 
 
 def describe(ports: list[ov.Output], names: list[str]) -> tuple[TensorSpec, ...]:

@@ -88,7 +88,7 @@ def _build(source: Source, folder: Path, options: Options, progress: Progress) -
         dataset=source.dataset.uri if source.dataset else None,
         dataset_id=source.dataset.id if source.dataset else None,
         evaluation=evaluation,
-        calibration_samples=len(samples.calibration),
+        calibration_samples=sum(map(len, samples.calibration)),
         accuracy_aware=options.accuracy_aware,
         libraries={library: version(library) for library in ("shardline", "torch", "openvino", "nncf")},
         replay_tolerance=_int8_tolerance(outputs, engines["fp32"](reference))
@@ -100,7 +100,7 @@ def _build(source: Source, folder: Path, options: Options, progress: Progress) -
 def _quantized(model: ov.Model, graph: Graph, samples: Samples, judge: Judge, options: Options) -> ov.Model:
     if not options.accuracy_aware:
         return quantize(model, samples.calibration)
-    rows = islice((row for batch in samples.scoring for row in batch.rows()), TUNING_SAMPLES)
+    rows = islice((row for batch in samples.scoring for row in batch.split(1)), TUNING_SAMPLES)
     tuning: list[tuple[Batch, Arrays]] = [(row, graph.infer(row.inputs)) for row in rows]
     return quantize_within(model, samples.calibration, tuning, judge, options.max_drop)
 

@@ -37,13 +37,14 @@ class Batch:
         inputs = tuple(values[rows] for values in self.inputs)
         return Batch(inputs, None if self.target is None else self.target[rows])
 
-    def rows(self) -> list["Batch"]:
-        return [self[row : row + 1] for row in range(len(self))]
+    def split(self, size: int) -> list["Batch"]:
+        return [self[start : start + size] for start in range(0, len(self), size)]
 
 
 @dataclass(frozen=True)
 class Samples:
-    calibration: list[Batch]  # of one sample each
+    # NNCF takes the mean of each batch's extremes. Batches of one would clip, and double the error.
+    calibration: list[Batch]
     scoring: Iterable[Batch]  # can be read more than once
     count: int  # of scoring samples
     split: str | None  # that they come from; None for the example inputs
@@ -90,11 +91,13 @@ def draw(source: Source, split: str | None, fixed_batch: int | None, options: Op
         example = Batch(tuple(values.numpy() for values in source.graph.example))
         if not wanted:
             return Samples([], [example], len(example), None)
-        rows, half = example.rows(), len(example) // 2
-        return Samples(rows[:half][:wanted], [example[half:]], len(example) - half, None)
+        half = len(example) // 2
+        return Samples(
+            example[: min(half, wanted)].split(_BATCH_SIZE), [example[half:]], len(example) - half, None
+        )
     read = partial(_Split, source, source.dataset, batch_size=fixed_batch or _BATCH_SIZE)
     scoring = read(split, options.max_samples)
-    calibration = [row for batch in read("train", wanted) for row in batch.rows()] if wanted else []
+    calibration = list(read("train", wanted)) if wanted else []
     return Samples(calibration, scoring, scoring.count, split)
 
 

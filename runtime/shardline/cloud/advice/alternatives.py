@@ -8,10 +8,10 @@ _SMALL_DATASET = 1e9  # bytes
 
 _SERVICES = {
     "images": "Amazon Rekognition finds everyday objects, faces, text and unsafe content with no training.",
-    "text": "Amazon Bedrock writes, summarises and classifies text from a prompt, and Amazon Translate translates.",
-    "speech": "Amazon Transcribe turns speech into text, and Amazon Polly does the reverse, with no training.",
+    "text": "Amazon Bedrock writes, summarises, translates and classifies text from a prompt.",
+    "speech": "Amazon Transcribe turns speech into text, and Polly does the reverse, with no training.",
     "documents": "Amazon Textract reads text, forms and tables from scans with no training.",
-    "tables": "On tables, boosted trees such as SageMaker's XGBoost often beat a neural network, with no GPU.",
+    "tables": "On tables, boosted trees such as SageMaker's XGBoost often do better, and need no GPU.",
     None: "Amazon Rekognition, Textract, Transcribe and Bedrock do common tasks with no model of your own.",
 }
 

@@ -42,7 +42,7 @@ def choose_strategy(parameters: int, instance: Instance, nodes: int) -> str | No
 
 
 def host_gb_needed(parameters: int, instance: Instance, nodes: int) -> float:
-    """Each rank of `shardline train` builds the whole fp32 model, and later stages its part of a checkpoint."""
+    """Each rank of `shardline train` builds the whole fp32 model, then stages its part of a checkpoint."""
     return max(4 * instance.gpus, 12 / nodes) * parameters / 1e9
 
 

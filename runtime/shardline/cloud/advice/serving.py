@@ -34,9 +34,11 @@ def advise_serving(question: Question) -> Advice:
         ]
     else:
         ranked = _ranked(question, memory["server"].gb)
-        affordable = {each.family: (each, usd) for each, usd in reversed(ranked) if question.affords(usd)}
-        best = [pair for pair in ranked if pair in affordable.values()][: question.top]
-        options = [_option(question, instance, usd) for instance, usd in best]
+        best_of_each: dict[str, Option] = {}
+        for instance, usd in ranked:
+            if question.affords(usd) and instance.family not in best_of_each:
+                best_of_each[instance.family] = _option(question, instance, usd)
+        options = list(best_of_each.values())[: question.top]
         notes = [
             "Throughput depends on the model, so measure it with `shardline bench serve`. "
             "Prices leave out the load balancer and NAT, which `shardline review` counts."
@@ -86,10 +88,11 @@ def _option(question: Question, instance: catalog.Instance, usd: float) -> Optio
         reasons.append("The budget leaves no room for another server, so an update lowers capacity.")
     if instance.flex:
         reasons.append("A flex type guarantees only 40% of its CPU, which suits light traffic alone.")
+    boost = "AMX" if instance.amx else "VNNI"
     return Option(
         instance_type=instance.name,
         nodes=least,
-        hardware=f"{instance.vcpus} vCPUs, {instance.memory_mib // 1024} GiB, {'AMX' if instance.amx else 'VNNI'}",
+        hardware=f"{instance.vcpus} vCPUs, {instance.memory_mib // 1024} GiB, {boost}",
         usd_per_hour=round(least * usd, 4),
         reasons=reasons,
         settings=settings,

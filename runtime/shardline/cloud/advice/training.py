@@ -113,7 +113,7 @@ def _reasons(question: Question, fleet: Fleet, compress: str) -> list[str]:
     if fleet.short_of_ram:
         needed = host_gb_needed(question.parameters, instance, fleet.nodes)
         reasons.append(
-            f"`shardline train` would need {gb_text(needed)} of a node's {gb_text(host_gb(instance))} of RAM. "
+            f"`shardline train` needs {gb_text(needed)} of a node's {gb_text(host_gb(instance))} of RAM. "
             "Use your own script, which builds the model on the meta device."
         )
     if fleet.short_of_cpus:

@@ -1,0 +1,93 @@
+import json
+import shutil
+
+import pytest
+
+from shardline.errors import ShardlineError
+from shardline.export import pipeline
+from shardline.images import prepare
+from shardline.models import list_models, read_card
+from shardline.shards import open_dataset
+from shardline.storage import open_store
+from tests.commands import run_json
+from tests.export.conftest import export, train
+from tests.export.datasets import write_digits
+
+
+def test_a_run_on_s3_becomes_a_version_with_a_full_card(trained, digits, bucket):
+    run, copy = open_store(trained.run), open_store(f"{bucket}/run")
+    for entry in run.entries():
+        copy.write(entry.key, run.read(entry.key))
+
+    result = run_json("export", copy.uri, f"{bucket}/models", "--name", "digits", "--max-drop", 2)
+
+    card = read_card(f"{bucket}/models", "digits", result["version"])
+    assert result["accuracy"] == card.evaluation.scores.model_dump()
+    assert result["accuracy"]["torch"] == result["accuracy"]["fp32"] == pytest.approx(trained.val_accuracy)
+    assert result["accuracy"]["int8"] > 0.9
+    assert (result["metric"], result["split"], result["samples"]) == ("accuracy", "val", 300)
+    assert (card.classes, card.preprocessing.size) == (tuple("0123456789"), 8)
+    assert (card.dataset_id, card.calibration_samples) == (open_dataset(digits).id, 300)
+    assert [(each.name, each.datatype, each.shape) for each in (*card.inputs, *card.outputs)] == [
+        ("pixels", "UINT8", (-1, 8, 8, 3)),
+        ("logits", "FP32", (-1, 10)),
+    ]
+    assert set(card.files) == {"model.xml", "model.bin", "reference.npz"}
+    assert card.cpu.name and card.libraries["openvino"]
+
+
+def test_calibration_reads_only_training_samples(trained, digits, tmp_path, monkeypatch):
+    seen, quantize = [], pipeline.quantize
+    monkeypatch.setattr(pipeline, "quantize", lambda model, rows: seen.extend(rows) or quantize(model, rows))
+    card = export(trained.run, tmp_path, best=True, max_samples=21, max_drop=100)
+    training = {prepare(each.image, card.preprocessing).tobytes() for each in open_dataset(digits).samples()}
+    assert len({row.tobytes() for batch in seen for row in batch.inputs[0]} & training) == 64
+    assert card.evaluation.samples == 21
+    assert round(card.evaluation.scores.torch * 21, 6).is_integer()
+
+
+@pytest.fixture(scope="module")
+def unsplit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unsplit")
+    return train(write_digits(folder / "data", held_out=0), folder / "run", max_steps=2, image_size=8).run
+
+
+def test_a_run_with_no_held_out_split_is_told_its_choices(unsplit, tmp_path):
+    with pytest.raises(ShardlineError, match=r"no held-out split.*--data.*--split train.*--precision fp32"):
+        export(unsplit, tmp_path)
+    assert list_models(tmp_path) == []
+
+
+def test_each_of_those_choices_works_and_the_card_tells_which(unsplit, digits, tmp_path):
+    choices = [{"data": digits}, {"split": "train"}, {"precision": "fp32"}]
+    scored = [export(unsplit, tmp_path, max_drop=100, max_samples=32, **each).evaluation for each in choices]
+    assert [(each.metric, each.split) for each in scored] == [
+        ("accuracy", "val"),
+        ("accuracy", "train"),
+        ("closeness", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"dataset_id": "another"}, "no longer the dataset"), ({"dataset": "/moved"}, "has moved.*--data")],
+)
+def test_the_dataset_must_be_the_one_trained_on(trained, tmp_path, change, message):
+    described = shutil.copytree(trained.run, tmp_path / "run") / "run.json"
+    described.write_text(json.dumps(json.loads(described.read_text()) | change))
+    with pytest.raises(ShardlineError, match=message):
+        export(tmp_path / "run", tmp_path / "models")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("runs/absent", "is not a run"),
+        ("resnet19", "Did you mean resnet1"),
+        ("tiny-cnn", "no pretrained weights"),
+        ("absent:function", "needs the module absent"),
+    ],
+)
+def test_what_is_no_model_is_refused(tmp_path, source, message):
+    with pytest.raises(ShardlineError, match=message):
+        export(source, tmp_path)
