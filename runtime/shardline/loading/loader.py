@@ -15,6 +15,7 @@ import torch.distributed as dist
 from shardline.contract import env
 from shardline.errors import ShardlineError
 from shardline.loading.device import Transfer
+from shardline.loading.images import ImageTransform
 from shardline.loading.pipeline import Collate, Pipeline, Transform, default_workers
 from shardline.loading.position import Position
 from shardline.loading.stats import Stats
@@ -58,7 +59,9 @@ class Loader:
         self.rank = (dist.get_rank() if grouped else 0) if rank is None else rank
         self.world_size = (dist.get_world_size() if grouped else 1) if world_size is None else world_size
         self.batch_size, self.drop_last = batch_size, drop_last
-        workers = default_workers() if workers is None else workers
+        if workers is None:
+            # A spare thread uses the core while another waits for the interpreter's lock.
+            workers = default_workers() + isinstance(transform, ImageTransform)
         cache_bytes = _cache_limit() if cache_bytes is None else cache_bytes
         _at_least(1, batch_size=batch_size, world_size=self.world_size)
         _at_least(1, connections=connections, shuffle_bytes=shuffle_bytes)

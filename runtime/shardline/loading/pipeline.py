@@ -72,6 +72,9 @@ class Pipeline:
         with closing(samples):
             while numbered := list(islice(samples, batch_size)):
                 batch = [sample for _, sample in numbered]
+                if not (self._images or self._recipe):
+                    yield batch.copy
+                    continue
                 seeds = [xxh3_64_intdigest(number.to_bytes(8), salt) for number, _ in numbered]
                 if self._images:
                     yield self._images.submit(batch, seeds, pool, self._transfer)
@@ -79,8 +82,6 @@ class Pipeline:
                     yield self._workers.submit(batch, seeds)
                 elif self._recipe:
                     yield partial(self._recipe.apply_here, batch, seeds)
-                else:
-                    yield batch.copy
 
     def _copy(self, started: Generator[_Pending, None, None]) -> Generator[_Pending, None, None]:
         with closing(started):

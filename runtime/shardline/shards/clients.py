@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-bucket_region = connector.bucket_region
-
 CLIENTS = ("connector", "boto3", "mount")
 STALL_SECONDS = 10.0
 

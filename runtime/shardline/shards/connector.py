@@ -8,7 +8,6 @@ from typing import Any
 
 import botocore.session
 from botocore.configprovider import ConfiguredEndpointProvider
-from botocore.exceptions import ClientError
 
 from shardline.storage import S3Store
 from shardline.storage.failures import explained
@@ -79,17 +78,7 @@ class Connector:
 
 def learn_region(store: S3Store) -> None:
     """The connector follows no redirect, so it must be told of a bucket in another region."""
-    _regions[store.bucket] = bucket_region(store)
-
-
-def bucket_region(store: S3Store) -> str:
-    """S3 names a bucket's region even to a caller who may not list it."""
-    with explained(store.uri):
-        try:
-            headers = store.client.head_bucket(Bucket=store.bucket)["ResponseMetadata"]["HTTPHeaders"]
-        except ClientError as error:
-            headers = error.response["ResponseMetadata"]["HTTPHeaders"]
-    return headers.get("x-amz-bucket-region", store.client.meta.region_name)
+    _regions[store.bucket] = store.region()
 
 
 def _join_native_threads() -> None:

@@ -57,7 +57,9 @@ class Reader:
                     while piece not in opened:
                         number, future = pending.popleft()
                         opened[number] = future.result()
-                        pending.extend(islice(requests, 2 if len(pending) < self.connections else 1))
+                        # Blocks that wait in the cache take no memory, so reading can run further ahead.
+                        depth = self.connections * (3 if cache and not cache.full else 1)
+                        pending.extend(islice(requests, max(0, min(2, depth - len(pending)))))
                     yield next(opened[piece])
                     counts[piece] -= 1
                     if not counts[piece]:

@@ -36,7 +36,6 @@ class Case:
     warm: bool = True  # whether it has a cache, and so a second epoch worth timing
     model: str | None = None
     batch_size: int = 64
-    rounds: int | None = None  # at most
 
 
 @dataclass
@@ -64,7 +63,7 @@ def measure_all(
 ) -> list[Result]:
     multiprocessing.set_forkserver_preload(["shardline.loading", "shardline.bench.data.sources", *preload])
     results = [Result(case) for case in cases]
-    turns = [result for n in range(rounds) for result in results if n < (result.case.rounds or rounds)]
+    turns = results * rounds
     for done, result in enumerate(turns):
         progress(done, len(turns))
         try:
