@@ -13,6 +13,9 @@ def stack_name(project: str, part: str) -> str:
     return f"{project}-{part}"
 
 
+# Network
+CLIENT_SECURITY_GROUP = "ClientSecurityGroup"
+
 # Storage: s3:// URIs with any prefix and no trailing slash
 DATASETS_URI = "DatasetsUri"
 RUNS_URI = "RunsUri"
@@ -28,4 +31,3 @@ JOB_LOG_GROUP = "JobLogGroup"
 # Inference
 ENDPOINT_URL = "EndpointUrl"
 AUTO_SCALING_GROUP = "AutoScalingGroup"
-CLIENT_SECURITY_GROUP = "ClientSecurityGroup"

@@ -5,7 +5,7 @@ from typing import Any, Self
 from unittest.mock import patch
 
 from moto.cloudformation import models, parsing
-from moto.ec2.models.subnets import SubnetRouteTableAssociationBackend as Associations
+from moto.ec2.models.subnets import SubnetBackend
 
 from shardline.rehearsal.emulator import UNMODELLED_PREFIX
 
@@ -56,8 +56,8 @@ def fill_gaps() -> None:
     patch.object(parsing.ResourceMap, "build_resource_diff", diff).start()
     resolve = _remembering_defaults(models.CloudFormationBackend._resolve_update_parameters)
     patch.object(models.CloudFormationBackend, "_resolve_update_parameters", resolve).start()
-    associate = _associating(Associations.create_subnet_association)
-    patch.object(Associations, "create_subnet_association", associate).start()
+    associate = _associating(SubnetBackend.create_subnet_association)
+    patch.object(SubnetBackend, "create_subnet_association", associate).start()
     for (resource_type, name), read in _ATTRIBUTES.items():
         _add_attribute(_model(resource_type), name, read)
 
