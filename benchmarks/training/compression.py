@@ -36,7 +36,7 @@ def tcp_bytes_sent() -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset")
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--modes", nargs="+", default=["none", "fp16", "bf16", "powersgd"])
     options = parser.parse_args()
     dist.init_process_group("gloo")
@@ -49,10 +49,9 @@ def main() -> None:
             result = train(Settings.from_flags(data=options.dataset, out=f"{scratch[0]}/{mode}", **flags))
             sent = tcp_bytes_sent() - before
             if dist.get_rank() == 0:
-                reported = f"{result.gradient_bytes_sent / 1e6:.1f} MB" if result.gradient_bytes_sent else "-"
-                print(
-                    f"{mode:9} accuracy {result.val_accuracy:.2%}  TCP {sent / 1e6:.1f} MB  reported {reported}"
-                )
+                line = f"{mode:9} accuracy {result.val_accuracy:.2%}  TCP {sent / 1e6:.1f} MB"
+                reported = result.gradient_bytes_sent
+                print(f"{line}  reported {reported / 1e6:.1f} MB" if reported else line)
         dist.barrier()
     dist.destroy_process_group()
 

@@ -27,8 +27,8 @@ class Block(nn.Module):
         query, key, value = self.attention_in(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         mixed = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
         x = x + self.attention_out(mixed.transpose(1, 2).flatten(2))
-        x = x + self.mlp(x)
-        return x
+        change: Tensor = self.mlp(x)
+        return x + change
 
 
 class LanguageModel(nn.Module):
