@@ -59,7 +59,7 @@ def parse_parameters(text: str) -> int:
 def parse_size(text: str) -> int:
     match = re.fullmatch(rf"{_NUMBER} *([kmgtp])(i?)b?", text.strip().lower())
     if match:
-        unit = (1024 if match[3] else 1000) ** " kmgtp".index(match[2])
+        unit: int = (1024 if match[3] else 1000) ** " kmgtp".index(match[2])
         if 1 <= (size := float(match[1].replace(",", "")) * unit) < 1e21:
             return round(size)
     raise ShardlineError(f"--dataset-size {text} is not a size with a unit, such as 150GB or 1.5TB.")
