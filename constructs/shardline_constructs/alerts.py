@@ -102,7 +102,9 @@ class Alerts(Construct):
                 for kind, percent in (("ACTUAL", 80), ("ACTUAL", 100), ("FORECASTED", 100))
             ],
         )
-        resource.node.add_dependency(self.topic)  # its policy too: Budgets checks that it may publish
+        resource.node.add_dependency(
+            self.topic.node.find_child("Policy")
+        )  # Budgets checks that it may publish
 
     def _accept_from(self, service: str) -> None:
         self.topic.add_to_resource_policy(

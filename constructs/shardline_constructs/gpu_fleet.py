@@ -16,7 +16,7 @@ from shardline_constructs.efa import Efa
 from shardline_constructs.findings import acknowledge
 from shardline_constructs.job_definitions import JobDefinitions
 from shardline_constructs.job_queue import Capacity, JobQueue
-from shardline_constructs.launch_template import NodeTemplate
+from shardline_constructs.launch_template import NodeTemplate, cache_disk
 from shardline_constructs.location import Location
 from shardline_constructs.log_group import retained_log_group
 from shardline_constructs.s3_mount import S3Mount
@@ -107,6 +107,8 @@ class GpuFleet(Construct):
         self.node_role = self._node_role(project)
         datasets.grant_read(self.node_role)
         self.security_group = ec2.SecurityGroup(self, "SecurityGroup", vpc=vpc, description="GPU nodes")
+        volume = CacheVolume(size_gib=cache_volume_gib, encryption_key=key)
+        cache = cache_disk(self, volume, when=cache_volume_gib, is_zero=False)
 
         def template(id: str) -> NodeTemplate:
             user_data = training_user_data(
@@ -114,13 +116,9 @@ class GpuFleet(Construct):
                 boot_log_group=self.boot_logs,
                 metrics_namespace=metrics.namespace(project),
             )
-            made = NodeTemplate(self, id, root_volume_gib=root_volume_gib, key=key, user_data=user_data)
-            made.attach(
-                CacheVolume(size_gib=cache_volume_gib, encryption_key=key),
-                when=cache_volume_gib,
-                is_zero=False,
+            return NodeTemplate(
+                self, id, root_volume_gib=root_volume_gib, cache=cache, key=key, user_data=user_data
             )
-            return made
 
         capacity = Capacity(
             instance_type=instance_type,

@@ -2,22 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from aws_cdk import (
-    Acknowledgment,
-    Annotations,
-    Aws,
-    CfnAutoScalingRollingUpdate,
-    CfnCondition,
-    CfnCreationPolicy,
-    CfnResourceSignal,
-    CfnUpdatePolicy,
-    Duration,
-    Fn,
-    Stack,
-    Token,
-    Validations,
-)
-from aws_cdk import aws_autoscaling as autoscaling
+from aws_cdk import Annotations, Aws, Fn
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
@@ -29,21 +14,15 @@ from shardline_constructs import roles
 from shardline_constructs.bundle import RuntimeBundle
 from shardline_constructs.cache_volume import CacheVolume
 from shardline_constructs.endpoint import Endpoint, Jwt
-from shardline_constructs.findings import acknowledge
 from shardline_constructs.instance_choice import facts_of
-from shardline_constructs.launch_template import NodeTemplate, amazon_linux
+from shardline_constructs.launch_template import NodeTemplate, amazon_linux, cache_disk
 from shardline_constructs.location import Location
 from shardline_constructs.log_group import retained_log_group
 from shardline_constructs.s3_mount import S3Mount
+from shardline_constructs.server_group import ServerGroup
 from shardline_constructs.user_data import inference_user_data
 
 DEFAULT_CACHE_GIB = 30
-
-_BOOT_TIME = Duration.minutes(25)  # a node gives up after 20, and then ships its log
-_SUSPENDED_DURING_UPDATE = [
-    "AlarmNotification", "AZRebalance", "HealthCheck", "InstanceRefresh",
-    "ReplaceUnhealthy", "ScheduledActions",
-]  # fmt: skip
 
 
 class InferenceFleet(Construct):
@@ -113,27 +92,32 @@ class InferenceFleet(Construct):
             iam.PolicyStatement(actions=["cloudformation:SignalResource"], resources=[Aws.STACK_ID])
         )
 
+        volume = CacheVolume(size_gib=cache_volume_gib, encryption_key=key)
         template = NodeTemplate(
             self,
             "Template",
             root_volume_gib=root_volume_gib,
+            cache=cache_disk(self, volume, when=disks, is_zero=True),
             key=key,
             role=self.node_role,
             security_group=ec2.SecurityGroup(self, "SecurityGroup", vpc=vpc, description="Inference servers"),
             instance_type=instance_type,
             machine_image=amazon_linux(ami_id),
         )
-        template.attach(CacheVolume(size_gib=cache_volume_gib, encryption_key=key), when=disks, is_zero=True)
-        self.group = self._group(vpc, subnets, template, min_instances, max_instances)
-        self.group.scale_on_cpu_utilization(
-            "Cpu",
-            target_utilization_percent=target_cpu_percent,
-            estimated_instance_warmup=Duration.minutes(5),
+        self.group = ServerGroup(
+            self,
+            "Group",
+            vpc=vpc,
+            subnets=subnets,
+            template=template,
+            least=min_instances,
+            most=max_instances,
+            target_cpu_percent=target_cpu_percent,
         )
+        self.group.node.add_dependency(self.node_role)  # its policy too: a node reads S3 as it boots
+        for target_group in self.endpoint.target_groups:
+            target_group.add_target(self.group)
 
-        resource = self.group.node.default_child
-        assert isinstance(resource, autoscaling.CfnAutoScalingGroup)
-        self._wait_for_signals(resource, min_instances, max_instances)
         user_data = inference_user_data(
             mount=S3Mount(bucket=models.bucket, prefix=models.prefix, path=node.MODELS_MOUNT),
             bundle=bundle,
@@ -146,58 +130,9 @@ class InferenceFleet(Construct):
                 env.GRPC_PORT: str(node.GRPC_PORT),
                 **(environment or {}),
             },
-            signal_resource=Stack.of(self).get_logical_id(resource),
+            signal_resource=self.group.logical_id,
         )
         template.override("UserData", Fn.base64(user_data.render()))
-
-    def _group(
-        self, vpc: ec2.IVpc, subnets: Sequence[ec2.ISubnet], template: NodeTemplate, least: float, most: float
-    ) -> autoscaling.AutoScalingGroup:
-        # No desired capacity: a deploy must not undo what scaling has chosen.
-        group = autoscaling.AutoScalingGroup(
-            self,
-            "Group",
-            vpc=vpc,
-            vpc_subnets=ec2.SubnetSelection(subnets=list(subnets)),
-            launch_template=template,
-            min_capacity=least,
-            max_capacity=most,
-            health_checks=autoscaling.HealthChecks.with_additional_checks(
-                additional_types=[autoscaling.AdditionalHealthCheckType.ELB], grace_period=_BOOT_TIME
-            ),
-        )
-        for target_group in self.endpoint.target_groups:
-            target_group.add_target(group)
-        group.node.add_dependency(self.node_role)  # its policy too: a node reads S3 as it boots
-        acknowledge(
-            group,
-            "AS3",
-            "Scaling is routine here. The alarm on healthy servers reports what needs attention.",
-        )
-        return group
-
-    def _wait_for_signals(self, group: autoscaling.CfnAutoScalingGroup, least: float, most: float) -> None:
-        # CloudFormation needs room below the maximum. A group of fixed size just replaces one node at a time.
-        in_service: float = 0 if least == most else least
-        if Token.is_unresolved(least) or Token.is_unresolved(most):
-            fixed = CfnCondition(self, "FixedSize", expression=Fn.condition_equals(_text(least), _text(most)))
-            in_service = Token.as_number(Fn.condition_if(fixed.logical_id, 0, least))
-            misread = "The validator compares the two parameters' defaults, but a deploy may set them equal."
-            Validations.of(Stack.of(self)).acknowledge(
-                Acknowledgment(id="CloudFormation-Validate::W8003", reason=misread)
-            )
-        group.cfn_options.creation_policy = CfnCreationPolicy(
-            resource_signal=CfnResourceSignal(count=least, timeout=_BOOT_TIME.to_iso_string())
-        )
-        group.cfn_options.update_policy = CfnUpdatePolicy(
-            auto_scaling_rolling_update=CfnAutoScalingRollingUpdate(
-                max_batch_size=1,
-                min_instances_in_service=in_service,
-                wait_on_resource_signals=True,
-                pause_time=_BOOT_TIME.to_iso_string(),
-                suspend_processes=_SUSPENDED_DURING_UPDATE,
-            )
-        )
 
 
 def client_security_group(scope: Construct, vpc: ec2.IVpc) -> ec2.SecurityGroup:
@@ -205,7 +140,3 @@ def client_security_group(scope: Construct, vpc: ec2.IVpc) -> ec2.SecurityGroup:
     return ec2.SecurityGroup(
         scope, "Clients", vpc=vpc, description="May call the inference endpoint", allow_all_outbound=False
     )
-
-
-def _text(number: float) -> str:
-    return Token.as_string(number) if Token.is_unresolved(number) else str(int(number))

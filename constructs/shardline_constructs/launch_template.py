@@ -22,6 +22,7 @@ class NodeTemplate(ec2.LaunchTemplate):
         id: str,
         *,
         root_volume_gib: int,
+        cache: Any,
         key: kms.IKey | None,
         user_data: ec2.UserData | None = None,
         role: iam.IRole | None = None,
@@ -48,6 +49,8 @@ class NodeTemplate(ec2.LaunchTemplate):
             instance_type=ec2.InstanceType(instance_type) if instance_type else None,
             machine_image=machine_image,
         )
+        if cache is not None:
+            self.override("BlockDeviceMappings.1", cache)
 
     def override(self, name: str, value: Any) -> None:
         """Sets a part of LaunchTemplateData that CDK's own properties cannot express."""
@@ -55,18 +58,14 @@ class NodeTemplate(ec2.LaunchTemplate):
         assert isinstance(resource, ec2.CfnLaunchTemplate)
         resource.add_property_override(f"LaunchTemplateData.{name}", value)
 
-    def attach(self, volume: CacheVolume, *, when: str | float, is_zero: bool) -> None:
-        """Attaches the volume if `when`, which may be known only at deploy time, is zero (or is not)."""
-        mapping: Any = volume.block_device_mapping()
-        if Token.is_unresolved(when):
-            zero = Fn.condition_equals(Token.as_string(when), "0")
-            wanted = CfnCondition(
-                self, "HasCacheVolume", expression=zero if is_zero else Fn.condition_not(zero)
-            )
-            mapping = Fn.condition_if(wanted.logical_id, mapping, Aws.NO_VALUE)
-        elif (float(when) == 0) != is_zero:
-            return
-        self.override("BlockDeviceMappings.1", mapping)
+
+def cache_disk(scope: Construct, volume: CacheVolume, *, when: str | float, is_zero: bool) -> Any:
+    """The volume's mapping if `when`, which may be known only at deploy time, is zero (or is not)."""
+    if not Token.is_unresolved(when):
+        return volume.block_device_mapping() if (float(when) == 0) == is_zero else None
+    zero = Fn.condition_equals(Token.as_string(when), "0")
+    wanted = CfnCondition(scope, "HasCacheVolume", expression=zero if is_zero else Fn.condition_not(zero))
+    return Fn.condition_if(wanted.logical_id, volume.block_device_mapping(), Aws.NO_VALUE)
 
 
 def amazon_linux(ami_id: str | None) -> ec2.IMachineImage:

@@ -48,6 +48,8 @@ class Network(Construct):
             # Closing the default group takes a Lambda function, and multi-node jobs with EFA run in it.
             restrict_default_security_group=False,
         )
+        if availability_zones:
+            self._explain_named_zones()
         private = ec2.SubnetSelection(subnet_type=kind)
         self.subnets = self.vpc.select_subnets(subnet_type=kind).subnets
         self.vpc.add_gateway_endpoint("S3", service=ec2.GatewayVpcEndpointAwsService.S3, subnets=[private])
@@ -57,6 +59,12 @@ class Network(Construct):
         )
         if isolated:
             self._add_endpoints(cidr, private)
+
+    def _explain_named_zones(self) -> None:
+        for resource in self.vpc.node.find_all():
+            if isinstance(resource, ec2.CfnSubnet):
+                resource.add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3010"]}})
+                resource.add_metadata("W3010", "The zone is named on purpose: not every zone has every GPU.")
 
     def _add_endpoints(self, cidr: str, subnets: ec2.SubnetSelection) -> None:
         group = ec2.SecurityGroup(

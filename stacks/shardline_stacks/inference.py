@@ -25,6 +25,7 @@ class InferenceStack(Stack):
         self.add_stack_dependency(storage)
         chosen = settings.inference
         least, most = self._size(chosen)
+        has_nvme = chosen.instance_type and catalog.INFERENCE[chosen.instance_type].nvme_disks
         jwt = None
         if chosen.jwt_issuer and chosen.jwt_jwks_url:
             jwt = Jwt(issuer=chosen.jwt_issuer, jwks_url=chosen.jwt_jwks_url, audience=chosen.jwt_audience)
@@ -48,7 +49,7 @@ class InferenceStack(Stack):
             cache_volume_gib=knobs.number(
                 self,
                 "CacheVolumeGiB",
-                chosen.cache_volume_gib,
+                0 if has_nvme else chosen.cache_volume_gib,
                 default=DEFAULT_CACHE_GIB,
                 least=1,
                 most=16384,
@@ -72,7 +73,6 @@ class InferenceStack(Stack):
             self, outputs.ENDPOINT_URL, value=f"{fleet.endpoint.scheme}://{chosen.domain_name or dns_name}"
         )
         CfnOutput(self, outputs.AUTO_SCALING_GROUP, value=fleet.group.auto_scaling_group_name)
-        CfnOutput(self, outputs.CLIENT_SECURITY_GROUP, value=fleet.clients.security_group_id)
         CfnOutput(self, "LoadBalancerDnsName", value=dns_name)
         CfnOutput(self, "BootLogGroup", value=fleet.boot_logs.log_group_name)
 

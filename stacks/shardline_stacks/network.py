@@ -49,4 +49,5 @@ class NetworkStack(Stack):
 
         # Here, so that the inference stack can be destroyed while the group is still on your machines.
         self.clients = client_security_group(self, self.vpc)
+        CfnOutput(self, outputs.CLIENT_SECURITY_GROUP, value=self.clients.security_group_id)
         CfnOutput(self, "VpcId", value=self.vpc.vpc_id)

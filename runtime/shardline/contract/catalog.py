@@ -18,8 +18,8 @@ DEFAULT_INFERENCE = "c7i.large"
 
 # The EC2 API does not report instruction sets, so they follow from the processor generation.
 # Only the two largest sizes of c5 are listed: the others may land on Skylake, which has no VNNI.
-_VNNI_FAMILIES = {"c5", "c5d", "c6i", "c6id", "m6i", "m6id", "r6i"}
-_AMX_FAMILIES = {"c7i", "c8i", "c8id", "m7i", "m8i", "m8id", "r7i", "r8i"}
+_VNNI_FAMILIES = {"c5", "c5d", "c6i", "c6id", "m5dn", "m5n", "m5zn", "m6i", "m6id", "r5n", "r6i"}
+_AMX_FAMILIES = {"c7i", "c8i", "c8id", "i7i", "m7i", "m8i", "m8id", "r7i", "r8i"}
 
 
 @dataclass(frozen=True)

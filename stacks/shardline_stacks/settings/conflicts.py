@@ -97,5 +97,11 @@ def _inference(settings: Settings) -> Iterator[str]:
         yield "inference.min_instances: nothing scales up from 0; to park, set inference.max_instances=0 too"
     if most == 0 and least is None:
         yield "inference.max_instances: to park the fleet, set inference.min_instances=0 too"
+    if (
+        inference.cache_volume_gib
+        and inference.instance_type
+        and catalog.INFERENCE[inference.instance_type].nvme_disks
+    ):
+        yield f"inference.cache_volume_gib: {inference.instance_type} keeps its cache on NVMe; remove this"
     if inference.jwt_issuer and network.isolated and not network.vpc_id:
         yield "inference.jwt_issuer: the load balancer cannot fetch the issuer's keys with network.isolated"

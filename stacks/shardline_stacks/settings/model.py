@@ -90,7 +90,7 @@ class Training(Section):
     ami_id: v.AmiId | None = None
     """An AMI built on the ECS-optimized AL2023 GPU AMI."""
     image: v.ImageUri | None = None
-    """A job image with Python 3.12, torch and boto3. Unset: AWS's PyTorch Deep Learning Container."""
+    """A job image that meets [the requirements](nodes.md#a-custom-job-image). Unset: AWS's PyTorch image."""
     environment: dict[v.VariableName, v.VariableValue] = {}
     """An environment variable for every job. It is visible in the template, so not for secrets."""
 

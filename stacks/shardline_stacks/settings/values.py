@@ -7,10 +7,16 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator
 
-from shardline.contract import catalog
+from shardline.contract import catalog, env
 from shardline_constructs.log_group import RETENTION_DAYS
 
 _Item = TypeVar("_Item")
+
+_SET_BY_THE_STACKS = {
+    *(env.PROJECT, env.BUNDLE, env.METRICS_NAMESPACE, env.DATASETS, env.RUNS, env.MODELS),
+    *(env.STATE_DIR, env.DATASETS_MOUNT, env.MODELS_MOUNT, env.CACHE_DIR, env.WORK_DIR),
+    *(env.HOST, env.PORT, env.GRPC_PORT),
+}
 
 
 def like(pattern: str, wanted: str) -> AfterValidator:
@@ -25,7 +31,14 @@ def like(pattern: str, wanted: str) -> AfterValidator:
 def _split(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    return json.loads(value) if value.lstrip().startswith("[") else value.replace(",", " ").split()
+    if not value.lstrip().startswith("["):
+        return value.replace(",", " ").split()
+    try:
+        return json.loads(value)
+    except ValueError:
+        raise ValueError(
+            f"{value!r} is not a list; separate the items with commas, with no brackets"
+        ) from None
 
 
 def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -59,6 +72,12 @@ def _keep_warm(minutes: int) -> int:
     return minutes
 
 
+def _not_ours(name: str) -> str:
+    if name in _SET_BY_THE_STACKS:
+        raise ValueError(f"the stacks set {name}, and the nodes' mounts, ports and rights depend on it")
+    return name
+
+
 def _tag_key(key: str) -> str:
     if key.lower().startswith("aws:") or not re.fullmatch(r"[\w .:/=+@-]{1,128}", key):
         raise ValueError(
@@ -84,7 +103,9 @@ KeepWarmMinutes = Annotated[int, AfterValidator(_keep_warm)]
 TagKey = Annotated[str, AfterValidator(_tag_key)]
 TagValue = Annotated[str, like(r"[\w .:/=+@-]{1,256}", "a tag value: letters, digits, spaces and _.:/=+-@")]
 VariableName = Annotated[
-    str, like(r"(?!AWS_BATCH)[A-Za-z_][A-Za-z0-9_]*", "a variable name (Batch reserves AWS_BATCH*)")
+    str,
+    like(r"(?!AWS_BATCH)[A-Za-z_][A-Za-z0-9_]*", "a variable name (Batch reserves AWS_BATCH*)"),
+    AfterValidator(_not_ours),
 ]
 VariableValue = Annotated[str, like(r"[^\x00-\x1f]*", "one line of text")]
 
