@@ -1,0 +1,104 @@
+inference:
+  Conditions: (removed)
+  Mappings: (removed)
+  Parameters: {CacheVolumeGiB: (removed), InstanceType: (removed), MaxInstances: (removed), MinInstances: (removed)}
+  Resources:
+    FleetBootLogsF36D5F1F:
+      Properties: {RetentionInDays: 14}
+    FleetGroupASGF037160E:
+      CreationPolicy:
+        ResourceSignal: {Count: 1}
+      Properties: {MaxSize: '1', MinSize: '1'}
+      UpdatePolicy:
+        AutoScalingRollingUpdate: {MinInstancesInService: 0}
+    FleetGroupScalingPolicyCpu384BCD1A: (removed)
+    FleetTemplateFD614FF5:
+      Properties:
+        LaunchTemplateData:
+          BlockDeviceMappings:
+            1:
+              DeviceName: /dev/sdf
+              Ebs: {DeleteOnTermination: true, Encrypted: true, Throughput: 250, VolumeSize: 8, VolumeType: gp3}
+              Fn::If: (removed)
+          InstanceType: c6i.large
+  Rules: {Parked: (removed)}
+monitoring:
+  Resources:
+    AlertsBudget48AFA7B5:
+      DependsOn: [AlertsTopicPolicyFF1F97BA]
+      Properties:
+        Budget:
+          BudgetLimit: {Amount: 200, Unit: USD}
+          BudgetType: COST
+          TimeUnit: MONTHLY
+        NotificationsWithSubscribers:
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: ACTUAL, Threshold: 80}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: ACTUAL, Threshold: 100}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: FORECASTED, Threshold: 100}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        ResourceTags:
+        - {Key: 'shardline:project', Value: shardline}
+      Type: AWS::Budgets::Budget
+    AlertsFailedJobs1F99AF09:
+      Properties:
+        EventPattern:
+          detail:
+            jobQueue: ['arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-queue/shardline-single-node']
+    AlertsIdleGpusF13CF853:
+      Properties: {AlarmDescription: A GPU node of shardline has sat idle for 15 minutes., DatapointsToAlarm: 14, EvaluationPeriods: 15}
+    AlertsTopicPolicyFF1F97BA:
+      Properties:
+        PolicyDocument:
+          Statement:
+            1:
+              Principal:
+                Service: [budgets.amazonaws.com, cloudwatch.amazonaws.com]
+network:
+  Resources:
+    NetworkFlowLogs2BEC3212:
+      Properties: {RetentionInDays: 14}
+storage:
+  Resources:
+    BucketsAccessLogsA5F88218:
+      Properties:
+        LifecycleConfiguration:
+          Rules:
+            0: {ExpirationInDays: 14}
+training:
+  Mappings: {FleetJobsInstanceTypesD2D33557: (removed)}
+  Outputs: {MultiNodeJobDefinition: (removed), MultiNodeJobQueue: (removed)}
+  Parameters: {InstanceType: (removed), MaxVcpus: (removed)}
+  Resources:
+    FleetBootLogsF36D5F1F:
+      Properties: {RetentionInDays: 14}
+    FleetJobsLogsBDD3D190:
+      Properties: {RetentionInDays: 14}
+    FleetJobsMultiNode0AF958F3: (removed)
+    FleetJobsSingleNode6776A176:
+      Properties:
+        ContainerProperties:
+          LinuxParameters: {SharedMemorySize: 6707}
+          ResourceRequirements:
+            0: {Value: '1'}
+            1: {Value: '4'}
+            2: {Value: '13414'}
+        Timeout: {AttemptDurationSeconds: 21600}
+    FleetMultiNodeQueue7C20A9CD: (removed)
+    FleetMultiNodeQueueEnvironmentE96769DE: (removed)
+    FleetQueueEnvironment2BEBF110:
+      Properties:
+        ComputeResources:
+          AllocationStrategy: SPOT_PRICE_CAPACITY_OPTIMIZED
+          InstanceTypes: {0: g4dn.xlarge}
+          MaxvCpus: 4
+          Type: SPOT
+        UpdatePolicy: {JobExecutionTimeoutMinutes: 360}
+    FleetSecurityGroupfromshardlinetrainingFleetSecurityGroup6BBF3EA6ALLPORTS02E29BE7: (removed)

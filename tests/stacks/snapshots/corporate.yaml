@@ -1,0 +1,567 @@
+inference:
+  Conditions:
+    FleetGroupHasRoom798DADC9:
+      Fn::Not:
+        0:
+          Fn::Equals: {0: '2'}
+  Outputs:
+    EndpointUrl: {Value: 'https://vision.example.com'}
+  Parameters:
+    MaxInstances: {Default: 3, MinValue: 2}
+    MinInstances: (removed)
+    SsmParameterValueawsserviceamiamazonlinuxlatestal2023amikerneldefaultx8664C96584B6F00A464EAD1953AFF4B05118Parameter: (removed)
+  Resources:
+    FleetBootLogsF36D5F1F:
+      Properties:
+        RetentionInDays: 365
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetEndpointHttp9CFC83ED:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+        VpcId: vpc-0123456789abcdef0
+    FleetEndpointLoadBalancerA80D9C73:
+      Properties:
+        Subnets: {0: subnet-0123456789abcdef0, 1: subnet-0fedcba9876543210}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetEndpointLoadBalancerListenerBAFC8EC6:
+      Properties:
+        Certificates:
+        - {CertificateArn: 'arn:aws:acm:us-east-1:111122223333:certificate/33333333-3333-3333-3333-333333333333'}
+        DefaultActions:
+        - JwtValidationConfig:
+            AdditionalClaims:
+            - Format: single-string
+              Name: aud
+              Values: [vision]
+            Issuer: https://login.example.com
+            JwksEndpoint: https://login.example.com/.well-known/jwks.json
+          Order: 1
+          Type: jwt-validation
+        - Order: 2
+          TargetGroupArn: {Ref: FleetEndpointHttp9CFC83ED}
+          Type: forward
+        Port: 443
+        Protocol: HTTPS
+        SslPolicy: ELBSecurityPolicy-TLS13-1-2-Res-2021-06
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetEndpointSecurityGroup874EDD6F:
+      Properties:
+        SecurityGroupEgress:
+        - {CidrIp: 0.0.0.0/0, Description: The token issuer keys, FromPort: 443, IpProtocol: tcp, ToPort: 443}
+        SecurityGroupIngress:
+        - {CidrIp: 10.20.0.0/16, Description: Allowed range, FromPort: 443, IpProtocol: tcp, ToPort: 443}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+        VpcId: vpc-0123456789abcdef0
+    FleetEndpointSecurityGroupfromshardlinenetworkClientsCE6024FE80C9F13255: (removed)
+    FleetEndpointSecurityGroupfromvisionprodnetworkClientsA60B3E74443CDAD8C42:
+      Properties:
+        Description: Clients of the endpoint
+        FromPort: 443
+        GroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        IpProtocol: tcp
+        SourceSecurityGroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttClients67031123GroupId8E887E3F'}
+        ToPort: 443
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetEndpointSecurityGroupshardlinenetworkClientsCE6024FE80fromE9123215: (removed)
+    FleetEndpointSecurityGrouptoshardlineinferenceFleetSecurityGroup5B448A9080006E0DEF79: (removed)
+    FleetEndpointSecurityGrouptovisionprodinferenceFleetSecurityGroup6430031A80002581DAD5:
+      Properties:
+        Description: Load balancer to target
+        DestinationSecurityGroupId:
+          Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        FromPort: 8000
+        GroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        IpProtocol: tcp
+        ToPort: 8000
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetEndpointSecurityGroupvisionprodnetworkClientsA60B3E74443from19B103A1:
+      Properties:
+        Description: Clients of the endpoint
+        DestinationSecurityGroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        FromPort: 443
+        GroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttClients67031123GroupId8E887E3F'}
+        IpProtocol: tcp
+        ToPort: 443
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetGroupASGF037160E:
+      CreationPolicy:
+        ResourceSignal: {Count: 2}
+      Properties:
+        MinSize: '2'
+        Tags:
+        - {Key: CostCenter, PropagateAtLaunch: true, Value: '4711'}
+        - {Key: 'shardline:project', PropagateAtLaunch: true, Value: shardline}
+        - {Key: Team, PropagateAtLaunch: true, Value: vision}
+        VPCZoneIdentifier: {0: subnet-0123456789abcdef0, 1: subnet-0fedcba9876543210}
+      UpdatePolicy:
+        AutoScalingRollingUpdate:
+          MinInstancesInService:
+            Fn::If: {1: 2}
+    FleetNodeRole350E4FAB:
+      Properties:
+        PermissionsBoundary: 'arn:<{"Ref": "AWS::Partition"}>:iam::<{"Ref": "AWS::AccountId"}>:policy/WorkloadBoundary'
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetNodeRoleDefaultPolicy22FA215E:
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: ['ssm:UpdateInstanceInformation', 'ssmmessages:CreateControlChannel', 'ssmmessages:CreateDataChannel', 'ssmmessages:OpenControlChannel', 'ssmmessages:OpenDataChannel']
+            Effect: Allow
+            Resource: '*'
+          - Action: cloudwatch:PutMetricData
+            Condition:
+              StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
+            Effect: Allow
+            Resource:
+              Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+          - {Action: 's3:ListBucket', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::Sub": "cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}"}>/*.pyz']
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111
+          - Action: cloudformation:SignalResource
+            Effect: Allow
+            Resource: {Ref: 'AWS::StackId'}
+    FleetSecurityGroup97A0FCFD:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+        VpcId: vpc-0123456789abcdef0
+    FleetSecurityGroupfromshardlineinferenceFleetEndpointSecurityGroupE08372D080005DD70EB2: (removed)
+    FleetSecurityGroupfromvisionprodinferenceFleetEndpointSecurityGroup449BF3E7800037B6FB77:
+      Properties:
+        Description: Load balancer to target
+        FromPort: 8000
+        GroupId:
+          Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        IpProtocol: tcp
+        SourceSecurityGroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        ToPort: 8000
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetTemplateFD614FF5:
+      Properties:
+        LaunchTemplateData:
+          BlockDeviceMappings:
+            0:
+              Ebs: {KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111'}
+            1:
+              Fn::If:
+                1:
+                  Ebs: {KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111'}
+          ImageId: ami-0fedcba9876543210
+          TagSpecifications:
+            0:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-inference/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+              - {Key: Team, Value: vision}
+            1:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-inference/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+              - {Key: Team, Value: vision}
+        TagSpecifications:
+          0:
+            Tags:
+            - {Key: CostCenter, Value: '4711'}
+            - {Key: Name, Value: shardline-inference/Fleet/Template}
+            - {Key: 'shardline:project', Value: shardline}
+            - {Key: Team, Value: vision}
+  Rules: {Parked: (removed)}
+monitoring:
+  Resources:
+    AlertsBudget48AFA7B5:
+      DependsOn: [AlertsTopicPolicyFF1F97BA]
+      Properties:
+        Budget:
+          BudgetLimit: {Amount: 5000, Unit: USD}
+          BudgetType: COST
+          CostFilters:
+            TagKeyValue: ['user:shardline:project$shardline']
+          TimeUnit: MONTHLY
+        NotificationsWithSubscribers:
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: ACTUAL, Threshold: 80}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: ACTUAL, Threshold: 100}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: FORECASTED, Threshold: 100}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        ResourceTags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+      Type: AWS::Budgets::Budget
+    AlertsFailedJobs1F99AF09:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    AlertsIdleGpusF13CF853:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    AlertsTopicCF7C81C9:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    AlertsTopicPolicyFF1F97BA:
+      Properties:
+        PolicyDocument:
+          Statement:
+            1:
+              Principal:
+                Service: [budgets.amazonaws.com, cloudwatch.amazonaws.com]
+    AlertsTopicmlplatformexamplecom13B95462:
+      Properties:
+        Endpoint: ml-platform@example.com
+        Protocol: email
+        TopicArn: {Ref: AlertsTopicCF7C81C9}
+      Type: AWS::SNS::Subscription
+    AlertsUnhealthyEndpoint98FAC85A:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    Dashboard7A714131:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+network:
+  Outputs:
+    ExportsOutputRefNetworkVpc7FB7348F649FC110: (removed)
+    ExportsOutputRefNetworkVpcPrivateSubnet1Subnet6DD86AE62279BBA5: (removed)
+    ExportsOutputRefNetworkVpcPrivateSubnet2Subnet1BDBE87783414D15: (removed)
+    VpcId: {Value: vpc-0123456789abcdef0}
+  Resources:
+    Clients67031123:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+        VpcId: vpc-0123456789abcdef0
+    NetworkFlowLogs2BEC3212: (removed)
+    NetworkVpc7FB7348F: (removed)
+    NetworkVpcFlowLog9B71FB8D: (removed)
+    NetworkVpcFlowLogIAMRole654CF7A1: (removed)
+    NetworkVpcFlowLogIAMRoleDefaultPolicy65C62FE2: (removed)
+    NetworkVpcIGW6BEA7B02: (removed)
+    NetworkVpcPrivateSubnet1DefaultRoute08635105: (removed)
+    NetworkVpcPrivateSubnet1RouteTable7D7AA3CD: (removed)
+    NetworkVpcPrivateSubnet1RouteTableAssociation327CA62F: (removed)
+    NetworkVpcPrivateSubnet1Subnet6DD86AE6: (removed)
+    NetworkVpcPrivateSubnet2DefaultRouteA15DC6D5: (removed)
+    NetworkVpcPrivateSubnet2RouteTableAssociation89A2F1E8: (removed)
+    NetworkVpcPrivateSubnet2RouteTableC48862D1: (removed)
+    NetworkVpcPrivateSubnet2Subnet1BDBE877: (removed)
+    NetworkVpcPublicSubnet1DefaultRoute31EC04EC: (removed)
+    NetworkVpcPublicSubnet1EIPE0D52090: (removed)
+    NetworkVpcPublicSubnet1NATGateway64781A21: (removed)
+    NetworkVpcPublicSubnet1RouteTable30235CE2: (removed)
+    NetworkVpcPublicSubnet1RouteTableAssociation643926C7: (removed)
+    NetworkVpcPublicSubnet1Subnet36933139: (removed)
+    NetworkVpcPublicSubnet2DefaultRoute0CF082AB: (removed)
+    NetworkVpcPublicSubnet2RouteTable0FACEBB2: (removed)
+    NetworkVpcPublicSubnet2RouteTableAssociationC662643B: (removed)
+    NetworkVpcPublicSubnet2SubnetC427CCE0: (removed)
+    NetworkVpcS334FC449B: (removed)
+    NetworkVpcVPCGW8F3799B5: (removed)
+storage:
+  Outputs:
+    DatasetsUri: {Value: 's3://example-data-lake/vision/shards'}
+    ExportshardlinestorageDatasetsBucket: (removed)
+    ExportshardlinestorageModelsBucket: (removed)
+    ExportshardlinestorageRunsBucket: (removed)
+    ExportvisionprodstorageModelsBucket:
+      Export: {Name: 'shardline-storage:ModelsBucket'}
+      Value: {Ref: BucketsModels32F0CFE2}
+    ExportvisionprodstorageRunsBucket:
+      Export: {Name: 'shardline-storage:RunsBucket'}
+      Value: {Ref: BucketsRunsD4F8753A}
+  Resources:
+    BucketsAccessLogsA5F88218:
+      Properties:
+        LifecycleConfiguration:
+          Rules:
+            0: {ExpirationInDays: 365}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    BucketsDatasets939DDD85: (removed)
+    BucketsDatasetsPolicy1EC1BE11: (removed)
+    BucketsModels32F0CFE2:
+      Properties:
+        BucketEncryption:
+          ServerSideEncryptionConfiguration:
+            0:
+              BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {KMSMasterKeyID: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', SSEAlgorithm: 'aws:kms'}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    BucketsRunsD4F8753A:
+      Properties:
+        BucketEncryption:
+          ServerSideEncryptionConfiguration:
+            0:
+              BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {KMSMasterKeyID: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', SSEAlgorithm: 'aws:kms'}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+training:
+  Mappings: {FleetJobsImageRegistries48224503: (removed)}
+  Resources:
+    FleetBootLogsF36D5F1F:
+      Properties:
+        RetentionInDays: 365
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetJobsExecutionRoleDefaultPolicy0982E031:
+      Properties:
+        PolicyDocument:
+          Statement:
+            1: {Resource: 'arn:<{"Ref": "AWS::Partition"}>:ecr:us-east-1:111122223333:repository/approved/pytorch'}
+    FleetJobsExecutionRoleF9C3E368:
+      Properties:
+        PermissionsBoundary: 'arn:<{"Ref": "AWS::Partition"}>:iam::<{"Ref": "AWS::AccountId"}>:policy/WorkloadBoundary'
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetJobsLogsBDD3D190:
+      Properties:
+        RetentionInDays: 365
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetJobsMultiNode0AF958F3:
+      Properties:
+        NodeProperties:
+          NodeRangeProperties:
+            0:
+              Container:
+                Environment:
+                  6: {Value: 's3://example-data-lake/vision/shards'}
+                Image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/approved/pytorch:2.14
+        Tags: {CostCenter: '4711', Team: vision}
+    FleetJobsRoleACD7AF24:
+      Properties:
+        PermissionsBoundary: 'arn:<{"Ref": "AWS::Partition"}>:iam::<{"Ref": "AWS::AccountId"}>:policy/WorkloadBoundary'
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetJobsRoleDefaultPolicy28AA53B8:
+      Metadata:
+        cdk_nag:
+          rules_to_suppress:
+            0: {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::example-data-lake/vision/shards/*]'}
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: s3:ListBucket
+            Condition:
+              StringLike: {'s3:prefix': vision/shards/*}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake'
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>/*',
+              'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::Sub": "cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}"}>/*.pyz', 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake/vision/shards/*']
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: ['arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', 'arn:aws:kms:us-east-1:111122223333:key/22222222-2222-2222-2222-222222222222']
+          - Action: s3:ListBucket
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>']
+          - Action: ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:PutObject']
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>/*'
+          - Action: kms:GenerateDataKey
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111
+          - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*'
+          - Action: cloudwatch:PutMetricData
+            Condition:
+              StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+            Effect: Allow
+            Resource: '*'
+    FleetJobsSingleNode6776A176:
+      Properties:
+        ContainerProperties:
+          Environment:
+            5: {Value: 's3://example-data-lake/vision/shards'}
+          Image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/approved/pytorch:2.14
+        Tags: {CostCenter: '4711', Team: vision}
+    FleetMultiNodeQueue7C20A9CD:
+      Properties:
+        Tags: {CostCenter: '4711', Team: vision}
+    FleetMultiNodeQueueEnvironmentE96769DE:
+      Properties:
+        ComputeResources:
+          Ec2Configuration:
+            0: {ImageIdOverride: ami-0123456789abcdef0}
+          Subnets: {0: subnet-0123456789abcdef0}
+          Tags: {CostCenter: '4711', Team: vision}
+    FleetNodeRole350E4FAB:
+      Properties:
+        PermissionsBoundary: 'arn:<{"Ref": "AWS::Partition"}>:iam::<{"Ref": "AWS::AccountId"}>:policy/WorkloadBoundary'
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    FleetNodeRoleDefaultPolicy22FA215E:
+      Metadata:
+        cdk_nag:
+          rules_to_suppress:
+            1: {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::example-data-lake/vision/shards/*]'}
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: ['ssm:UpdateInstanceInformation', 'ssmmessages:CreateControlChannel', 'ssmmessages:CreateDataChannel', 'ssmmessages:OpenControlChannel', 'ssmmessages:OpenDataChannel']
+            Effect: Allow
+            Resource: '*'
+          - Action: cloudwatch:PutMetricData
+            Condition:
+              StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
+            Effect: Allow
+            Resource:
+              Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+          - Action: s3:ListBucket
+            Condition:
+              StringLike: {'s3:prefix': vision/shards/*}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake'
+          - {Action: 's3:GetObject', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake/vision/shards/*'}
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/22222222-2222-2222-2222-222222222222
+    FleetQueueBC80935B:
+      Properties:
+        Tags: {CostCenter: '4711', Team: vision}
+    FleetQueueEnvironment2BEBF110:
+      Properties:
+        ComputeResources:
+          Ec2Configuration:
+            0: {ImageIdOverride: ami-0123456789abcdef0}
+          Subnets: {0: subnet-0123456789abcdef0, 1: subnet-0fedcba9876543210}
+          Tags: {CostCenter: '4711', Team: vision}
+    FleetSecurityGroup97A0FCFD:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+        VpcId: vpc-0123456789abcdef0
+    FleetSecurityGroupfromshardlinetrainingFleetSecurityGroup6BBF3EA6ALLPORTS02E29BE7: (removed)
+    FleetSecurityGroupfromvisionprodtrainingFleetSecurityGroup7819473FALLPORTS164BE0E7:
+      Properties:
+        Description: Ranks of a job
+        FromPort: 0
+        GroupId:
+          Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        IpProtocol: tcp
+        SourceSecurityGroupId:
+          Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        ToPort: 65535
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetTemplateFD614FF5:
+      Properties:
+        LaunchTemplateData:
+          BlockDeviceMappings:
+            0:
+              Ebs: {KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111'}
+            1:
+              Fn::If:
+                1:
+                  Ebs: {KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111'}
+          TagSpecifications:
+            0:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-training/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+              - {Key: Team, Value: vision}
+            1:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-training/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+              - {Key: Team, Value: vision}
+          UserData: |-
+            -BUCKET=<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>
+            -PREFIX=''
+            +BUCKET=example-data-lake
+            +PREFIX=vision/shards/
+        TagSpecifications:
+          0:
+            Tags:
+            - {Key: CostCenter, Value: '4711'}
+            - {Key: Name, Value: shardline-training/Fleet/Template}
+            - {Key: 'shardline:project', Value: shardline}
+            - {Key: Team, Value: vision}

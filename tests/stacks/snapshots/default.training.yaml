@@ -1,0 +1,896 @@
+Conditions:
+  FleetHasCacheVolume811F52B0:
+    Fn::Not:
+    - Fn::Equals:
+      - {Ref: CacheVolumeGiB}
+      - '0'
+Description: 'Shardline: GPU training on AWS Batch'
+Mappings:
+  FleetJobsImageRegistries48224503:
+    af-south-1: {Account: '626614931356'}
+    ap-east-1: {Account: '871362719292'}
+    ap-east-2: {Account: '975050140332'}
+    ap-northeast-1: {Account: '763104351884'}
+    ap-northeast-2: {Account: '763104351884'}
+    ap-northeast-3: {Account: '364406365360'}
+    ap-south-1: {Account: '763104351884'}
+    ap-south-2: {Account: '772153158452'}
+    ap-southeast-1: {Account: '763104351884'}
+    ap-southeast-2: {Account: '763104351884'}
+    ap-southeast-3: {Account: '907027046896'}
+    ap-southeast-4: {Account: '457447274322'}
+    ap-southeast-5: {Account: '550225433462'}
+    ap-southeast-6: {Account: '633930458069'}
+    ap-southeast-7: {Account: '590183813437'}
+    ca-central-1: {Account: '763104351884'}
+    ca-west-1: {Account: '204538143572'}
+    cn-north-1: {Account: '727897471807'}
+    cn-northwest-1: {Account: '727897471807'}
+    eu-central-1: {Account: '763104351884'}
+    eu-central-2: {Account: '380420809688'}
+    eu-north-1: {Account: '763104351884'}
+    eu-south-1: {Account: '692866216735'}
+    eu-south-2: {Account: '503227376785'}
+    eu-west-1: {Account: '763104351884'}
+    eu-west-2: {Account: '763104351884'}
+    eu-west-3: {Account: '763104351884'}
+    il-central-1: {Account: '780543022126'}
+    me-central-1: {Account: '914824155844'}
+    me-south-1: {Account: '217643126080'}
+    mx-central-1: {Account: '637423239942'}
+    sa-east-1: {Account: '763104351884'}
+    us-east-1: {Account: '763104351884'}
+    us-east-2: {Account: '763104351884'}
+    us-west-1: {Account: '763104351884'}
+    us-west-2: {Account: '763104351884'}
+  FleetJobsInstanceTypesD2D33557:
+    g4dn.12xlarge: {Gpus: '4', MemoryMiB: '163020', SharedMemoryMiB: '81510', Vcpus: '48'}
+    g4dn.16xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '64'}
+    g4dn.2xlarge: {Gpus: '1', MemoryMiB: '26828', SharedMemoryMiB: '13414', Vcpus: '8'}
+    g4dn.4xlarge: {Gpus: '1', MemoryMiB: '53657', SharedMemoryMiB: '26828', Vcpus: '16'}
+    g4dn.8xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '32'}
+    g4dn.xlarge: {Gpus: '1', MemoryMiB: '13414', SharedMemoryMiB: '6707', Vcpus: '4'}
+    g5.12xlarge: {Gpus: '4', MemoryMiB: '163020', SharedMemoryMiB: '81510', Vcpus: '48'}
+    g5.16xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '64'}
+    g5.24xlarge: {Gpus: '4', MemoryMiB: '330137', SharedMemoryMiB: '165068', Vcpus: '96'}
+    g5.2xlarge: {Gpus: '1', MemoryMiB: '26828', SharedMemoryMiB: '13414', Vcpus: '8'}
+    g5.48xlarge: {Gpus: '8', MemoryMiB: '664371', SharedMemoryMiB: '332185', Vcpus: '192'}
+    g5.4xlarge: {Gpus: '1', MemoryMiB: '53657', SharedMemoryMiB: '26828', Vcpus: '16'}
+    g5.8xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '32'}
+    g5.xlarge: {Gpus: '1', MemoryMiB: '13414', SharedMemoryMiB: '6707', Vcpus: '4'}
+    g6.12xlarge: {Gpus: '4', MemoryMiB: '163020', SharedMemoryMiB: '81510', Vcpus: '48'}
+    g6.16xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '64'}
+    g6.24xlarge: {Gpus: '4', MemoryMiB: '330137', SharedMemoryMiB: '165068', Vcpus: '96'}
+    g6.2xlarge: {Gpus: '1', MemoryMiB: '26828', SharedMemoryMiB: '13414', Vcpus: '8'}
+    g6.48xlarge: {Gpus: '8', MemoryMiB: '664371', SharedMemoryMiB: '332185', Vcpus: '192'}
+    g6.4xlarge: {Gpus: '1', MemoryMiB: '53657', SharedMemoryMiB: '26828', Vcpus: '16'}
+    g6.8xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '32'}
+    g6.xlarge: {Gpus: '1', MemoryMiB: '13414', SharedMemoryMiB: '6707', Vcpus: '4'}
+    g6e.12xlarge: {Gpus: '4', MemoryMiB: '330137', SharedMemoryMiB: '165068', Vcpus: '48'}
+    g6e.16xlarge: {Gpus: '1', MemoryMiB: '441548', SharedMemoryMiB: '220774', Vcpus: '64'}
+    g6e.24xlarge: {Gpus: '4', MemoryMiB: '664371', SharedMemoryMiB: '332185', Vcpus: '96'}
+    g6e.2xlarge: {Gpus: '1', MemoryMiB: '53657', SharedMemoryMiB: '26828', Vcpus: '8'}
+    g6e.48xlarge: {Gpus: '8', MemoryMiB: '1332838', SharedMemoryMiB: '666419', Vcpus: '192'}
+    g6e.4xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '16'}
+    g6e.8xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '32'}
+    g6e.xlarge: {Gpus: '1', MemoryMiB: '26828', SharedMemoryMiB: '13414', Vcpus: '4'}
+    g7.12xlarge: {Gpus: '2', MemoryMiB: '163020', SharedMemoryMiB: '81510', Vcpus: '48'}
+    g7.24xlarge: {Gpus: '4', MemoryMiB: '330137', SharedMemoryMiB: '165068', Vcpus: '96'}
+    g7.2xlarge: {Gpus: '1', MemoryMiB: '26828', SharedMemoryMiB: '13414', Vcpus: '8'}
+    g7.48xlarge: {Gpus: '8', MemoryMiB: '664371', SharedMemoryMiB: '332185', Vcpus: '192'}
+    g7.4xlarge: {Gpus: '1', MemoryMiB: '53657', SharedMemoryMiB: '26828', Vcpus: '16'}
+    g7.8xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '32'}
+    g7e.12xlarge: {Gpus: '2', MemoryMiB: '441548', SharedMemoryMiB: '220774', Vcpus: '48'}
+    g7e.24xlarge: {Gpus: '4', MemoryMiB: '887193', SharedMemoryMiB: '443596', Vcpus: '96'}
+    g7e.2xlarge: {Gpus: '1', MemoryMiB: '53657', SharedMemoryMiB: '26828', Vcpus: '8'}
+    g7e.48xlarge: {Gpus: '8', MemoryMiB: '1778483', SharedMemoryMiB: '889241', Vcpus: '192'}
+    g7e.4xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '16'}
+    g7e.8xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '32'}
+    gr6.4xlarge: {Gpus: '1', MemoryMiB: '107315', SharedMemoryMiB: '53657', Vcpus: '16'}
+    gr6.8xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '32'}
+    p4d.24xlarge: {Gpus: '8', MemoryMiB: '998604', SharedMemoryMiB: '499302', Vcpus: '96'}
+    p4de.24xlarge: {Gpus: '8', MemoryMiB: '998604', SharedMemoryMiB: '499302', Vcpus: '96'}
+    p5.48xlarge: {Gpus: '8', MemoryMiB: '1778483', SharedMemoryMiB: '889241', Vcpus: '192'}
+    p5.4xlarge: {Gpus: '1', MemoryMiB: '218726', SharedMemoryMiB: '109363', Vcpus: '16'}
+    p5e.48xlarge: {Gpus: '8', MemoryMiB: '1778483', SharedMemoryMiB: '889241', Vcpus: '192'}
+    p5en.48xlarge: {Gpus: '8', MemoryMiB: '1778483', SharedMemoryMiB: '889241', Vcpus: '192'}
+    p6-b200.48xlarge: {Gpus: '8', MemoryMiB: '1778483', SharedMemoryMiB: '889241', Vcpus: '192'}
+    p6-b300.48xlarge: {Gpus: '8', MemoryMiB: '3561062', SharedMemoryMiB: '1780531', Vcpus: '192'}
+Outputs:
+  BootLogGroup:
+    Value: {Ref: FleetBootLogsF36D5F1F}
+  JobDefinition:
+    Value:
+      Fn::GetAtt: [FleetJobsSingleNode6776A176, JobDefinitionArn]
+  JobLogGroup:
+    Value: {Ref: FleetJobsLogsBDD3D190}
+  JobQueue:
+    Value: {Ref: FleetQueueBC80935B}
+  MultiNodeJobDefinition:
+    Value:
+      Fn::GetAtt: [FleetJobsMultiNode0AF958F3, JobDefinitionArn]
+  MultiNodeJobQueue:
+    Value: {Ref: FleetMultiNodeQueue7C20A9CD}
+Parameters:
+  BootstrapVersion: {Default: /cdk-bootstrap/hnb659fds/version, Description: 'Version of the CDK Bootstrap resources in this environment, automatically retrieved from SSM Parameter Store. [cdk:skip]', Type: 'AWS::SSM::Parameter::Value<String>'}
+  CacheVolumeGiB: {Default: 0, Description: 0 keeps the cache on the NVMe disks. Any other size puts it on a gp3 volume., MaxValue: 16384, MinValue: 0, Type: Number}
+  InstanceType:
+    AllowedValues: [g4dn.xlarge, g4dn.2xlarge, g4dn.4xlarge, g4dn.8xlarge, g4dn.12xlarge, g4dn.16xlarge, g5.xlarge, g5.2xlarge, g5.4xlarge, g5.8xlarge, g5.12xlarge, g5.16xlarge, g5.24xlarge, g5.48xlarge,
+      g6.xlarge, g6.2xlarge, g6.4xlarge, g6.8xlarge, g6.12xlarge, g6.16xlarge, g6.24xlarge, g6.48xlarge, gr6.4xlarge, gr6.8xlarge, g6e.xlarge, g6e.2xlarge, g6e.4xlarge, g6e.8xlarge, g6e.12xlarge, g6e.16xlarge,
+      g6e.24xlarge, g6e.48xlarge, g7.2xlarge, g7.4xlarge, g7.8xlarge, g7.12xlarge, g7.24xlarge, g7.48xlarge, g7e.2xlarge, g7e.4xlarge, g7e.8xlarge, g7e.12xlarge, g7e.24xlarge, g7e.48xlarge, p4d.24xlarge,
+      p4de.24xlarge, p5.4xlarge, p5.48xlarge, p5e.48xlarge, p5en.48xlarge, p6-b200.48xlarge, p6-b300.48xlarge]
+    Default: g6.2xlarge
+    Description: The GPU instance type. A job's GPUs, vCPUs, memory and shared memory follow it.
+    Type: String
+  MaxVcpus: {Default: 384, Description: The most vCPUs that each queue may run at once. Nodes start only for jobs., MinValue: 4, Type: Number}
+Resources:
+  FleetBootLogsF36D5F1F:
+    DeletionPolicy: Retain
+    Properties:
+      RetentionInDays: 90
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::Logs::LogGroup
+    UpdateReplacePolicy: Retain
+  FleetJobsExecutionRoleDefaultPolicy0982E031:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM5[Resource::*]', reason: IAM offers no resource for an ECR login.}
+    Properties:
+      PolicyDocument:
+        Statement:
+        - {Action: 'ecr:GetAuthorizationToken', Effect: Allow, Resource: '*'}
+        - Action: ['ecr:BatchCheckLayerAvailability', 'ecr:BatchGetImage', 'ecr:GetDownloadUrlForLayer']
+          Effect: Allow
+          Resource: 'arn:<{"Ref": "AWS::Partition"}>:ecr:<{"Ref": "AWS::Region"}>:<{"Fn::FindInMap": ["FleetJobsImageRegistries48224503", {"Ref": "AWS::Region"}, "Account"]}>:repository/pytorch'
+        - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
+          Effect: Allow
+          Resource:
+            Fn::GetAtt: [FleetJobsLogsBDD3D190, Arn]
+        Version: '2012-10-17'
+      PolicyName: FleetJobsExecutionRoleDefaultPolicy0982E031
+      Roles:
+      - {Ref: FleetJobsExecutionRoleF9C3E368}
+    Type: AWS::IAM::Policy
+  FleetJobsExecutionRoleF9C3E368:
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement:
+        - Action: sts:AssumeRole
+          Condition:
+            StringEquals:
+              aws:SourceAccount: {Ref: 'AWS::AccountId'}
+          Effect: Allow
+          Principal: {Service: ecs-tasks.amazonaws.com}
+        Version: '2012-10-17'
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::IAM::Role
+  FleetJobsLogsBDD3D190:
+    DeletionPolicy: Retain
+    Properties:
+      RetentionInDays: 90
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::Logs::LogGroup
+    UpdateReplacePolicy: Retain
+  FleetJobsMultiNode0AF958F3:
+    Properties:
+      NodeProperties:
+        MainNode: 0
+        NodeRangeProperties:
+        - Container:
+            Command:
+            - python
+            - -c
+            - |
+              import os, sys, tempfile, boto3
+              uri, work = os.environ["SHARDLINE_BUNDLE"], os.environ["SHARDLINE_WORK_DIR"]
+              try:
+                  os.makedirs(work, exist_ok=True)
+                  handle, path = tempfile.mkstemp(".pyz", dir=work)
+                  boto3.client("s3").download_file(*uri.removeprefix("s3://").split("/", 1), path)
+              except Exception as error:
+                  print("error: cannot fetch the runtime from", uri, "to", work + ":", error, file=sys.stderr)
+                  sys.exit(75)
+              os.execv(sys.executable, [sys.executable, path, "job"])
+            Environment:
+            - Name: AWS_DEFAULT_REGION
+              Value: {Ref: 'AWS::Region'}
+            - Name: AWS_REGION
+              Value: {Ref: 'AWS::Region'}
+            - {Name: NCCL_SOCKET_IFNAME, Value: '^lo,docker,ecs'}
+            - {Name: OPT_OUT_TRACKING, Value: 'true'}
+            - Name: SHARDLINE_BUNDLE
+              Value: {'Fn::Sub': 's3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz'}
+            - {Name: SHARDLINE_CACHE_DIR, Value: /mnt/shardline/cache/loader}
+            - {Name: SHARDLINE_DATASETS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>'}
+            - {Name: SHARDLINE_DATASETS_MOUNT, Value: /mnt/shardline/datasets}
+            - {Name: SHARDLINE_METRICS_NAMESPACE, Value: Shardline/shardline}
+            - {Name: SHARDLINE_MODELS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
+            - {Name: SHARDLINE_PROJECT, Value: shardline}
+            - {Name: SHARDLINE_RUNS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>'}
+            - {Name: SHARDLINE_STATE_DIR, Value: /var/lib/shardline}
+            - {Name: SHARDLINE_WORK_DIR, Value: /mnt/shardline/cache/work}
+            ExecutionRoleArn:
+              Fn::GetAtt: [FleetJobsExecutionRoleF9C3E368, Arn]
+            Image: '<{"Fn::FindInMap": ["FleetJobsImageRegistries48224503", {"Ref": "AWS::Region"}, "Account"]}>.dkr.ecr.<{"Ref": "AWS::Region"}>.<{"Ref": "AWS::URLSuffix"}>/pytorch:2.14.0-cu133-amzn2023'
+            InstanceType: {Ref: InstanceType}
+            JobRoleArn:
+              Fn::GetAtt: [FleetJobsRoleACD7AF24, Arn]
+            LinuxParameters:
+              InitProcessEnabled: true
+              SharedMemorySize:
+                Fn::Select:
+                - 0
+                - Fn::Split:
+                  - ','
+                  - Fn::Join:
+                    - ','
+                    - - Fn::FindInMap:
+                        - FleetJobsInstanceTypesD2D33557
+                        - {Ref: InstanceType}
+                        - SharedMemoryMiB
+                      - {Ref: FleetJobsLogsBDD3D190}
+            LogConfiguration:
+              LogDriver: awslogs
+              Options:
+                awslogs-group: {Ref: FleetJobsLogsBDD3D190}
+                awslogs-region: {Ref: 'AWS::Region'}
+                awslogs-stream-prefix: job
+            MountPoints:
+            - {ContainerPath: /mnt/shardline/datasets, ReadOnly: true, SourceVolume: datasets}
+            - {ContainerPath: /var/lib/shardline, ReadOnly: true, SourceVolume: state}
+            - {ContainerPath: /mnt/shardline/cache/loader, ReadOnly: false, SourceVolume: cache}
+            - {ContainerPath: /mnt/shardline/cache/work, ReadOnly: false, SourceVolume: work}
+            ResourceRequirements:
+            - Type: GPU
+              Value:
+                Fn::Select:
+                - 0
+                - Fn::Split:
+                  - ','
+                  - Fn::Join:
+                    - ','
+                    - - Fn::FindInMap:
+                        - FleetJobsInstanceTypesD2D33557
+                        - {Ref: InstanceType}
+                        - Gpus
+                      - {Ref: FleetJobsLogsBDD3D190}
+            - Type: VCPU
+              Value:
+                Fn::Select:
+                - 0
+                - Fn::Split:
+                  - ','
+                  - Fn::Join:
+                    - ','
+                    - - Fn::FindInMap:
+                        - FleetJobsInstanceTypesD2D33557
+                        - {Ref: InstanceType}
+                        - Vcpus
+                      - {Ref: FleetJobsLogsBDD3D190}
+            - Type: MEMORY
+              Value:
+                Fn::Select:
+                - 0
+                - Fn::Split:
+                  - ','
+                  - Fn::Join:
+                    - ','
+                    - - Fn::FindInMap:
+                        - FleetJobsInstanceTypesD2D33557
+                        - {Ref: InstanceType}
+                        - MemoryMiB
+                      - {Ref: FleetJobsLogsBDD3D190}
+            Ulimits:
+            - {HardLimit: -1, Name: memlock, SoftLimit: -1}
+            - {HardLimit: 1024000, Name: nofile, SoftLimit: 1024000}
+            - {HardLimit: 67108864, Name: stack, SoftLimit: 67108864}
+            Volumes:
+            - Host: {SourcePath: /mnt/shardline/datasets}
+              Name: datasets
+            - Host: {SourcePath: /var/lib/shardline}
+              Name: state
+            - Host: {SourcePath: /mnt/shardline/cache/loader}
+              Name: cache
+            - Host: {SourcePath: /mnt/shardline/cache/work}
+              Name: work
+          TargetNodes: '0:'
+        NumNodes: 2
+      PropagateTags: true
+      RetryStrategy:
+        Attempts: 3
+        EvaluateOnExit:
+        - {Action: RETRY, OnExitCode: '75'}
+        - {Action: RETRY, OnStatusReason: Host EC2*}
+        - {Action: RETRY, OnReason: 'CannotPullContainerError:*'}
+        - {Action: EXIT, OnReason: '*'}
+      Tags: {'shardline:project': shardline}
+      Timeout: {AttemptDurationSeconds: 86400}
+      Type: multinode
+    Type: AWS::Batch::JobDefinition
+  FleetJobsRoleACD7AF24:
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement:
+        - Action: sts:AssumeRole
+          Condition:
+            StringEquals:
+              aws:SourceAccount: {Ref: 'AWS::AccountId'}
+          Effect: Allow
+          Principal: {Service: ecs-tasks.amazonaws.com}
+        Version: '2012-10-17'
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::IAM::Role
+  FleetJobsRoleDefaultPolicy28AA53B8:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::shardline-storage:DatasetsBucket/*]', reason: Object names are chosen at run time; the grant covers one bucket or prefix and named actions.}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::shardline-storage:RunsBucket/*]', reason: Object names are chosen at run time; the grant covers one bucket or prefix and named actions.}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::shardline-storage:ModelsBucket/*]', reason: Object names are chosen at run time; the grant covers one bucket or prefix and named actions.}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::cdk-hnb659fds-assets-<AWS::AccountId>-<AWS::Region>/*.pyz]', reason: A job or node that started before a deploy still needs the earlier
+            bundle; only bundles match.}
+        - {id: 'AwsSolutions-IAM5[Resource::*]', reason: IAM offers no resource to name for these actions. Metrics are limited to one namespace.}
+    Properties:
+      PolicyDocument:
+        Statement:
+        - Action: s3:ListBucket
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>',
+            'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>']
+        - Action: s3:GetObject
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*',
+            'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::Sub": "cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}"}>/*.pyz']
+        - Action: ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:PutObject']
+          Effect: Allow
+          Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>/*'
+        - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+          Effect: Allow
+          Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*'
+        - Action: cloudwatch:PutMetricData
+          Condition:
+            StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+          Effect: Allow
+          Resource: '*'
+        Version: '2012-10-17'
+      PolicyName: FleetJobsRoleDefaultPolicy28AA53B8
+      Roles:
+      - {Ref: FleetJobsRoleACD7AF24}
+    Type: AWS::IAM::Policy
+  FleetJobsSingleNode6776A176:
+    Properties:
+      ContainerProperties:
+        Command:
+        - python
+        - -c
+        - |
+          import os, sys, tempfile, boto3
+          uri, work = os.environ["SHARDLINE_BUNDLE"], os.environ["SHARDLINE_WORK_DIR"]
+          try:
+              os.makedirs(work, exist_ok=True)
+              handle, path = tempfile.mkstemp(".pyz", dir=work)
+              boto3.client("s3").download_file(*uri.removeprefix("s3://").split("/", 1), path)
+          except Exception as error:
+              print("error: cannot fetch the runtime from", uri, "to", work + ":", error, file=sys.stderr)
+              sys.exit(75)
+          os.execv(sys.executable, [sys.executable, path, "job"])
+        Environment:
+        - Name: AWS_DEFAULT_REGION
+          Value: {Ref: 'AWS::Region'}
+        - Name: AWS_REGION
+          Value: {Ref: 'AWS::Region'}
+        - {Name: OPT_OUT_TRACKING, Value: 'true'}
+        - Name: SHARDLINE_BUNDLE
+          Value: {'Fn::Sub': 's3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz'}
+        - {Name: SHARDLINE_CACHE_DIR, Value: /mnt/shardline/cache/loader}
+        - {Name: SHARDLINE_DATASETS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>'}
+        - {Name: SHARDLINE_DATASETS_MOUNT, Value: /mnt/shardline/datasets}
+        - {Name: SHARDLINE_METRICS_NAMESPACE, Value: Shardline/shardline}
+        - {Name: SHARDLINE_MODELS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
+        - {Name: SHARDLINE_PROJECT, Value: shardline}
+        - {Name: SHARDLINE_RUNS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>'}
+        - {Name: SHARDLINE_STATE_DIR, Value: /var/lib/shardline}
+        - {Name: SHARDLINE_WORK_DIR, Value: /mnt/shardline/cache/work}
+        ExecutionRoleArn:
+          Fn::GetAtt: [FleetJobsExecutionRoleF9C3E368, Arn]
+        Image: '<{"Fn::FindInMap": ["FleetJobsImageRegistries48224503", {"Ref": "AWS::Region"}, "Account"]}>.dkr.ecr.<{"Ref": "AWS::Region"}>.<{"Ref": "AWS::URLSuffix"}>/pytorch:2.14.0-cu133-amzn2023'
+        JobRoleArn:
+          Fn::GetAtt: [FleetJobsRoleACD7AF24, Arn]
+        LinuxParameters:
+          InitProcessEnabled: true
+          SharedMemorySize:
+            Fn::Select:
+            - 0
+            - Fn::Split:
+              - ','
+              - Fn::Join:
+                - ','
+                - - Fn::FindInMap:
+                    - FleetJobsInstanceTypesD2D33557
+                    - {Ref: InstanceType}
+                    - SharedMemoryMiB
+                  - {Ref: FleetJobsLogsBDD3D190}
+        LogConfiguration:
+          LogDriver: awslogs
+          Options:
+            awslogs-group: {Ref: FleetJobsLogsBDD3D190}
+            awslogs-region: {Ref: 'AWS::Region'}
+            awslogs-stream-prefix: job
+        MountPoints:
+        - {ContainerPath: /mnt/shardline/datasets, ReadOnly: true, SourceVolume: datasets}
+        - {ContainerPath: /var/lib/shardline, ReadOnly: true, SourceVolume: state}
+        - {ContainerPath: /mnt/shardline/cache/loader, ReadOnly: false, SourceVolume: cache}
+        - {ContainerPath: /mnt/shardline/cache/work, ReadOnly: false, SourceVolume: work}
+        ResourceRequirements:
+        - Type: GPU
+          Value:
+            Fn::Select:
+            - 0
+            - Fn::Split:
+              - ','
+              - Fn::Join:
+                - ','
+                - - Fn::FindInMap:
+                    - FleetJobsInstanceTypesD2D33557
+                    - {Ref: InstanceType}
+                    - Gpus
+                  - {Ref: FleetJobsLogsBDD3D190}
+        - Type: VCPU
+          Value:
+            Fn::Select:
+            - 0
+            - Fn::Split:
+              - ','
+              - Fn::Join:
+                - ','
+                - - Fn::FindInMap:
+                    - FleetJobsInstanceTypesD2D33557
+                    - {Ref: InstanceType}
+                    - Vcpus
+                  - {Ref: FleetJobsLogsBDD3D190}
+        - Type: MEMORY
+          Value:
+            Fn::Select:
+            - 0
+            - Fn::Split:
+              - ','
+              - Fn::Join:
+                - ','
+                - - Fn::FindInMap:
+                    - FleetJobsInstanceTypesD2D33557
+                    - {Ref: InstanceType}
+                    - MemoryMiB
+                  - {Ref: FleetJobsLogsBDD3D190}
+        Ulimits:
+        - {HardLimit: -1, Name: memlock, SoftLimit: -1}
+        - {HardLimit: 1024000, Name: nofile, SoftLimit: 1024000}
+        - {HardLimit: 67108864, Name: stack, SoftLimit: 67108864}
+        Volumes:
+        - Host: {SourcePath: /mnt/shardline/datasets}
+          Name: datasets
+        - Host: {SourcePath: /var/lib/shardline}
+          Name: state
+        - Host: {SourcePath: /mnt/shardline/cache/loader}
+          Name: cache
+        - Host: {SourcePath: /mnt/shardline/cache/work}
+          Name: work
+      PropagateTags: true
+      RetryStrategy:
+        Attempts: 3
+        EvaluateOnExit:
+        - {Action: RETRY, OnExitCode: '75'}
+        - {Action: RETRY, OnStatusReason: Host EC2*}
+        - {Action: RETRY, OnReason: 'CannotPullContainerError:*'}
+        - {Action: EXIT, OnReason: '*'}
+      Tags: {'shardline:project': shardline}
+      Timeout: {AttemptDurationSeconds: 86400}
+      Type: container
+    Type: AWS::Batch::JobDefinition
+  FleetMultiNodeQueue7C20A9CD:
+    Properties:
+      ComputeEnvironmentOrder:
+      - ComputeEnvironment: {Ref: FleetMultiNodeQueueEnvironmentE96769DE}
+        Order: 1
+      JobQueueName: shardline-multi-node
+      JobStateTimeLimitActions:
+      - {Action: CANCEL, MaxTimeSeconds: 14400, Reason: 'CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY', State: RUNNABLE}
+      - {Action: CANCEL, MaxTimeSeconds: 600, Reason: 'MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE', State: RUNNABLE}
+      - {Action: CANCEL, MaxTimeSeconds: 600, Reason: 'MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT', State: RUNNABLE}
+      Priority: 1
+      State: ENABLED
+      Tags: {'shardline:project': shardline}
+    Type: AWS::Batch::JobQueue
+  FleetMultiNodeQueueEnvironmentE96769DE:
+    Properties:
+      ComputeResources:
+        AllocationStrategy: BEST_FIT_PROGRESSIVE
+        Ec2Configuration:
+        - {ImageType: ECS_AL2023_NVIDIA}
+        InstanceRole:
+          Fn::GetAtt: [FleetNodeProfileC60130A7, Arn]
+        InstanceTypes:
+        - {Ref: InstanceType}
+        LaunchTemplate:
+          LaunchTemplateId: {Ref: FleetTemplateFD614FF5}
+          Version:
+            Fn::GetAtt: [FleetTemplateFD614FF5, LatestVersionNumber]
+        MaxvCpus: {Ref: MaxVcpus}
+        MinvCpus: 0
+        SecurityGroupIds:
+        - Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        Subnets:
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet1Subnet6DD86AE62279BBA5'}
+        Tags: {'shardline:project': shardline}
+        Type: EC2
+      ReplaceComputeEnvironment: false
+      State: ENABLED
+      Type: MANAGED
+      UpdatePolicy: {JobExecutionTimeoutMinutes: 1440, TerminateJobsOnUpdate: false}
+    Type: AWS::Batch::ComputeEnvironment
+  FleetNodeProfileC60130A7:
+    Properties:
+      Roles:
+      - {Ref: FleetNodeRole350E4FAB}
+    Type: AWS::IAM::InstanceProfile
+  FleetNodeRole350E4FAB:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM4[Policy::arn:<AWS::Partition>:iam::aws:policy/service-role/AmazonEC2ContainerServiceforEC2Role]', reason: 'Batch''s agent needs this policy, AWS updates it with the agent,
+            and the cluster is named later.'}
+    Properties:
+      AssumeRolePolicyDocument:
+        Statement:
+        - Action: sts:AssumeRole
+          Effect: Allow
+          Principal: {Service: ec2.amazonaws.com}
+        Version: '2012-10-17'
+      ManagedPolicyArns: ['arn:<{"Ref": "AWS::Partition"}>:iam::aws:policy/service-role/AmazonEC2ContainerServiceforEC2Role']
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::IAM::Role
+  FleetNodeRoleDefaultPolicy22FA215E:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM5[Resource::*]', reason: IAM offers no resource to name for these actions. Metrics are limited to one namespace.}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::shardline-storage:DatasetsBucket/*]', reason: Object names are chosen at run time; the grant covers one bucket or prefix and named actions.}
+    Properties:
+      PolicyDocument:
+        Statement:
+        - Action: ['ssm:UpdateInstanceInformation', 'ssmmessages:CreateControlChannel', 'ssmmessages:CreateDataChannel', 'ssmmessages:OpenControlChannel', 'ssmmessages:OpenDataChannel']
+          Effect: Allow
+          Resource: '*'
+        - Action: cloudwatch:PutMetricData
+          Condition:
+            StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+          Effect: Allow
+          Resource: '*'
+        - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
+          Effect: Allow
+          Resource:
+            Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+        - {Action: 's3:ListBucket', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>'}
+        - {Action: 's3:GetObject', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>/*'}
+        Version: '2012-10-17'
+      PolicyName: FleetNodeRoleDefaultPolicy22FA215E
+      Roles:
+      - {Ref: FleetNodeRole350E4FAB}
+    Type: AWS::IAM::Policy
+  FleetQueueBC80935B:
+    Properties:
+      ComputeEnvironmentOrder:
+      - ComputeEnvironment: {Ref: FleetQueueEnvironment2BEBF110}
+        Order: 1
+      JobQueueName: shardline-single-node
+      JobStateTimeLimitActions:
+      - {Action: CANCEL, MaxTimeSeconds: 14400, Reason: 'CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY', State: RUNNABLE}
+      - {Action: CANCEL, MaxTimeSeconds: 600, Reason: 'MISCONFIGURATION:COMPUTE_ENVIRONMENT_MAX_RESOURCE', State: RUNNABLE}
+      - {Action: CANCEL, MaxTimeSeconds: 600, Reason: 'MISCONFIGURATION:JOB_RESOURCE_REQUIREMENT', State: RUNNABLE}
+      Priority: 1
+      State: ENABLED
+      Tags: {'shardline:project': shardline}
+    Type: AWS::Batch::JobQueue
+  FleetQueueEnvironment2BEBF110:
+    Properties:
+      ComputeResources:
+        AllocationStrategy: BEST_FIT_PROGRESSIVE
+        Ec2Configuration:
+        - {ImageType: ECS_AL2023_NVIDIA}
+        InstanceRole:
+          Fn::GetAtt: [FleetNodeProfileC60130A7, Arn]
+        InstanceTypes:
+        - {Ref: InstanceType}
+        LaunchTemplate:
+          LaunchTemplateId: {Ref: FleetTemplateFD614FF5}
+          Version:
+            Fn::GetAtt: [FleetTemplateFD614FF5, LatestVersionNumber]
+        MaxvCpus: {Ref: MaxVcpus}
+        MinvCpus: 0
+        SecurityGroupIds:
+        - Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        Subnets:
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet1Subnet6DD86AE62279BBA5'}
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet2Subnet1BDBE87783414D15'}
+        Tags: {'shardline:project': shardline}
+        Type: EC2
+      ReplaceComputeEnvironment: false
+      State: ENABLED
+      Type: MANAGED
+      UpdatePolicy: {JobExecutionTimeoutMinutes: 1440, TerminateJobsOnUpdate: false}
+    Type: AWS::Batch::ComputeEnvironment
+  FleetSecurityGroup97A0FCFD:
+    Properties:
+      GroupDescription: GPU nodes
+      SecurityGroupEgress:
+      - {CidrIp: 0.0.0.0/0, Description: Allow all outbound traffic by default, IpProtocol: '-1'}
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+      VpcId: {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpc7FB7348F649FC110'}
+    Type: AWS::EC2::SecurityGroup
+  FleetSecurityGroupfromshardlinetrainingFleetSecurityGroup6BBF3EA6ALLPORTS02E29BE7:
+    Properties:
+      Description: Ranks of a job
+      FromPort: 0
+      GroupId:
+        Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+      IpProtocol: tcp
+      SourceSecurityGroupId:
+        Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+      ToPort: 65535
+    Type: AWS::EC2::SecurityGroupIngress
+  FleetTemplateFD614FF5:
+    Properties:
+      LaunchTemplateData:
+        BlockDeviceMappings:
+        - DeviceName: /dev/xvda
+          Ebs: {DeleteOnTermination: true, Encrypted: true, VolumeSize: 100, VolumeType: gp3}
+        - Fn::If:
+          - FleetHasCacheVolume811F52B0
+          - DeviceName: /dev/sdf
+            Ebs:
+              DeleteOnTermination: true
+              Encrypted: true
+              Throughput: 250
+              VolumeSize: {Ref: CacheVolumeGiB}
+              VolumeType: gp3
+          - {Ref: 'AWS::NoValue'}
+        MetadataOptions: {HttpPutResponseHopLimit: 1, HttpTokens: required}
+        TagSpecifications:
+        - ResourceType: instance
+          Tags:
+          - {Key: Name, Value: shardline-training/Fleet/Template}
+          - {Key: 'shardline:project', Value: shardline}
+        - ResourceType: volume
+          Tags:
+          - {Key: Name, Value: shardline-training/Fleet/Template}
+          - {Key: 'shardline:project', Value: shardline}
+        UserData: |-
+          <base64>
+          Content-Type: multipart/mixed; boundary="+AWS+CDK+User+Data+Separator=="
+          MIME-Version: 1.0
+
+          --+AWS+CDK+User+Data+Separator==
+          Content-Type: text/x-shellscript; charset="utf-8"
+          Content-Transfer-Encoding: base64
+
+          <base64>
+          #!/bin/bash
+          mkdir -p /etc/shardline /usr/local/lib/shardline /var/lib/shardline
+          cat > /etc/shardline/node.env <<'EOF'
+          REGION=<{"Ref": "AWS::Region"}>
+          LOG_GROUP=<{"Ref": "FleetBootLogsF36D5F1F"}>
+          LOG_FILE=/var/lib/shardline/boot.log
+          STATUS_FILE=/var/lib/shardline/boot.status
+          STATUS_OK=ok
+          EBS_DEVICE=/dev/sdf
+          CACHE=/mnt/shardline/cache
+          LOADER_CACHE=/mnt/shardline/cache/loader
+          WORK_DIR=/mnt/shardline/cache/work
+          BUCKET=<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>
+          PREFIX=''
+          MOUNT=/mnt/shardline/datasets
+          MOUNT_CACHE=/mnt/shardline/cache/mountpoint
+          MOUNT_SHARE=35
+          NAMESPACE=Shardline/shardline
+          GPU_METRIC=GpuUtilization
+          EOF
+          cat > /usr/local/lib/shardline/common.sh <<'EOF'
+          set -euo pipefail
+          pause=${PAUSE_SECONDS:-10}
+          say() { echo "$(date -u +%T) $*"; }
+          retry() {
+          for _ in 1 2 3 4 5; do
+          "$@" && return
+          say "retrying: $*"
+          sleep "$pause"
+          done
+          "$@"
+          }
+          need() { command -v "$1" >/dev/null || retry dnf install -y -q "$2"; }
+          EOF
+          cat > /usr/local/lib/shardline/boot.sh <<'EOF'
+          #!/bin/bash
+          cd "${0%/*}" || exit
+          . ./common.sh
+          step() {
+          status="failed: $1"
+          say "$1"
+          }
+          finish() {
+          echo "$status" >"$STATUS_FILE"
+          say "boot $status"
+          ./ship-log.sh || say "the log was not sent to CloudWatch"
+          }
+          : >"$LOG_FILE"
+          echo booting >"$STATUS_FILE"
+          trap finish EXIT
+          step "installing packages"
+          need aws awscli-2
+          need mkfs.xfs xfsprogs
+          need mount-s3 mount-s3
+          step "building the cache volume"
+          ./cache.sh
+          step "mounting s3://$BUCKET/$PREFIX on $MOUNT"
+          retry systemctl start shardline-mount
+          if [[ -e server.sh ]]; then
+          step "starting the server"
+          ./server.sh
+          fi
+          status=$STATUS_OK
+          EOF
+          cat > /usr/local/lib/shardline/cache.sh <<'EOF'
+          #!/bin/bash
+          . "${0%/*}/common.sh"
+          shopt -s nullglob
+          blank() { [[ -b $1 ]] && found=$(wipefs -n "$1") && [[ -z $found ]]; }
+          labelled() { blkid -c /dev/null -l -t LABEL=shardline -o device; }
+          create() {
+          disks=()
+          for link in /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*; do
+          disk=$(readlink -f "$link")
+          if [[ $link != *-part* && " ${disks[*]} " != *" $disk "* ]] && blank "$disk"; then
+          disks+=("$disk")
+          fi
+          done
+          options=()
+          if blank "$EBS_DEVICE"; then
+          device=$EBS_DEVICE
+          elif ((${#disks[@]} > 1)); then
+          need mdadm mdadm
+          device=/dev/md/shardline
+          mdadm --create "$device" --run --level=0 --homehost=any --raid-devices=${#disks[@]} "${disks[@]}"
+          options=(-l su=8b)
+          elif ((${#disks[@]})); then
+          device=${disks[0]}
+          else
+          say "no blank disk: using half of the root disk's free space"
+          device=$CACHE.img
+          [[ -e $device ]] && return
+          fallocate -l "$(($(df -m --output=avail "$CACHE" | tail -1) / 2))M" "$device"
+          fi
+          mkfs.xfs -q -K -L shardline "${options[@]}" "$device"
+          }
+          mkdir -p "$CACHE"
+          if ! mountpoint -q "$CACHE"; then
+          udevadm settle || true
+          labelled >/dev/null || mdadm --assemble --scan 2>/dev/null || true
+          device=$(labelled) || create
+          mount -o noatime "$device" "$CACHE"
+          fi
+          mkdir -p "$MOUNT_CACHE"
+          install -d -m 1777 "$LOADER_CACHE" "$WORK_DIR"
+          df -h "$CACHE"
+          EOF
+          cat > /usr/local/lib/shardline/mount.sh <<'EOF'
+          #!/bin/bash
+          . "${0%/*}/common.sh"
+          size=$(df -m --output=size "$CACHE" | tail -1)
+          options=(--read-only --allow-other --cache "$MOUNT_CACHE" --max-cache-size $((size * MOUNT_SHARE / 100)))
+          options+=(--negative-metadata-ttl minimal)
+          [[ -z $PREFIX ]] || options+=("--prefix=$PREFIX")
+          if [[ $(mount-s3 --help) == *--memory-target* ]]; then
+          mib=$(awk '/^MemTotal/ {print int($2 / 1024 / 32)}' /proc/meminfo)
+          options+=(--memory-target $((mib < 512 ? 512 : mib > 4096 ? 4096 : mib)))
+          fi
+          mkdir -p "$MOUNT"
+          exec mount-s3 "${options[@]}" "$BUCKET" "$MOUNT"
+          EOF
+          cat > /usr/local/lib/shardline/ship-log.sh <<'EOF'
+          #!/bin/bash
+          . "${0%/*}/common.sh"
+          stream=(--region "$REGION" --cli-connect-timeout 5 --log-group-name "$LOG_GROUP")
+          stream+=(--log-stream-name "$(</var/lib/cloud/data/instance-id)")
+          tail -n 2000 "$LOG_FILE" | tail -c 200000 | python3 -c '
+          import json, sys, time
+          lines = sys.stdin.buffer.read().decode(errors="replace").splitlines()
+          print(json.dumps([{"timestamp": int(time.time() * 1000), "message": line} for line in lines if line]))
+          ' >"$LOG_FILE.json"
+          aws logs create-log-stream "${stream[@]}" 2>/dev/null || true
+          aws logs put-log-events "${stream[@]}" --log-events "file://$LOG_FILE.json" >/dev/null
+          EOF
+          cat > /etc/systemd/system/shardline-boot.service <<'EOF'
+          [Unit]
+          Description=Shardline boot
+          Wants=network-online.target
+          After=network-online.target
+          Before=ecs.service
+          [Service]
+          Type=oneshot
+          RemainAfterExit=yes
+          TimeoutStartSec=20min
+          EnvironmentFile=/etc/shardline/node.env
+          ExecStart=/usr/local/lib/shardline/boot.sh
+          StandardOutput=append:/var/lib/shardline/boot.log
+          [Install]
+          WantedBy=multi-user.target
+          EOF
+          cat > /etc/systemd/system/shardline-mount.service <<'EOF'
+          [Unit]
+          Description=Mountpoint for S3
+          After=network-online.target
+          [Service]
+          Type=forking
+          EnvironmentFile=/etc/shardline/node.env
+          ExecStart=/usr/local/lib/shardline/mount.sh
+          ExecStopPost=-/usr/bin/umount -lq ${MOUNT}
+          StandardOutput=append:/var/lib/shardline/boot.log
+          Restart=always
+          RestartSec=5
+          OOMScoreAdjust=-900
+          EOF
+          cat > /usr/local/lib/shardline/gpu.sh <<'EOF'
+          #!/bin/bash
+          . "${0%/*}/common.sh"
+          while true; do
+          mean=$(for _ in 1 2 3 4 5 6; do
+          nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits || true
+          sleep "$pause"
+          done | awk '/^[0-9]+$/ {sum += $1; n++} END {if (n) print sum / n}')
+          [[ -z $mean ]] || aws cloudwatch put-metric-data --region "$REGION" --namespace "$NAMESPACE" \
+          --metric-name "$GPU_METRIC" --unit Percent --value "$mean" || true
+          done
+          EOF
+          cat > /etc/systemd/system/shardline-gpu.service <<'EOF'
+          [Unit]
+          Description=Shardline GPU metric
+          [Service]
+          EnvironmentFile=/etc/shardline/node.env
+          ExecStart=/usr/local/lib/shardline/gpu.sh
+          Restart=always
+          RestartSec=5
+          [Install]
+          WantedBy=multi-user.target
+          EOF
+          chmod +x /usr/local/lib/shardline/*
+          echo ECS_CONTAINER_STOP_TIMEOUT=120s >> /etc/ecs/ecs.config
+          systemctl enable --now shardline-gpu
+          systemctl enable shardline-boot
+          systemctl start shardline-boot
+          result=$?
+          cat /var/lib/shardline/boot.log
+          exit "$result"
+          </base64>
+          --+AWS+CDK+User+Data+Separator==--
+
+          </base64>
+      TagSpecifications:
+      - ResourceType: launch-template
+        Tags:
+        - {Key: Name, Value: shardline-training/Fleet/Template}
+        - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::EC2::LaunchTemplate
+Rules:
+  CheckBootstrapVersion:
+    Assertions:
+    - Assert:
+        Fn::Not:
+        - Fn::Contains:
+          - ['1', '2', '3', '4', '5']
+          - {Ref: BootstrapVersion}
+      AssertDescription: CDK bootstrap stack version 6 required. Please run 'cdk bootstrap' with a recent version of the CDK CLI.

@@ -1,0 +1,1314 @@
+inference:
+  Conditions:
+    FleetGroupHasRoom798DADC9:
+      Fn::Not:
+        0:
+          Fn::Equals: {1: '6'}
+    FleetHasCacheVolume811F52B0: (removed)
+  Mappings: (removed)
+  Outputs:
+    EndpointUrl: {Value: 'https://<{"Fn::GetAtt": ["FleetEndpointLoadBalancerA80D9C73", "DNSName"]}>'}
+  Parameters:
+    CacheVolumeGiB: (removed)
+    InstanceType: (removed)
+    MaxInstances: (removed)
+    MinInstances: {MaxValue: 6, MinValue: 1}
+  Resources:
+    FleetBootLogsF36D5F1F:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetEndpointGrpcA44AC73A:
+      Properties:
+        HealthCheckIntervalSeconds: 10
+        HealthCheckPath: /AWS.ALB/healthcheck
+        HealthyThresholdCount: 2
+        Matcher: {GrpcCode: '0'}
+        Port: 8001
+        Protocol: HTTP
+        ProtocolVersion: GRPC
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        TargetGroupAttributes:
+        - {Key: deregistration_delay.timeout_seconds, Value: '30'}
+        - {Key: stickiness.enabled, Value: 'false'}
+        - {Key: load_balancing.algorithm.type, Value: least_outstanding_requests}
+        TargetType: instance
+        UnhealthyThresholdCount: 3
+        VpcId: {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpc7FB7348F649FC110'}
+      Type: AWS::ElasticLoadBalancingV2::TargetGroup
+    FleetEndpointHttp9CFC83ED:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetEndpointLoadBalancerA80D9C73:
+      Properties:
+        Subnets:
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet1Subnet6DD86AE62279BBA5'}
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet2Subnet1BDBE87783414D15'}
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet3Subnet8ABFAF5C277BED3A'}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetEndpointLoadBalancerListenerBAFC8EC6:
+      Properties:
+        Certificates:
+        - {CertificateArn: 'arn:aws:acm:us-east-1:111122223333:certificate/33333333-3333-3333-3333-333333333333'}
+        Port: 443
+        Protocol: HTTPS
+        SslPolicy: ELBSecurityPolicy-TLS13-1-2-Res-2021-06
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetEndpointLoadBalancerListenerGrpcRule87DFC5AD:
+      Properties:
+        Actions:
+        - TargetGroupArn: {Ref: FleetEndpointGrpcA44AC73A}
+          Type: forward
+        Conditions:
+        - Field: path-pattern
+          PathPatternConfig:
+            Values: [/inference.GRPCInferenceService/*]
+        ListenerArn: {Ref: FleetEndpointLoadBalancerListenerBAFC8EC6}
+        Priority: 1
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+      Type: AWS::ElasticLoadBalancingV2::ListenerRule
+    FleetEndpointSecurityGroup874EDD6F:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetEndpointSecurityGroupfromshardlinenetworkClientsCE6024FE4439F4A5E1F:
+      Properties:
+        Description: Clients of the endpoint
+        FromPort: 443
+        GroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        IpProtocol: tcp
+        SourceSecurityGroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttClients67031123GroupId8E887E3F'}
+        ToPort: 443
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetEndpointSecurityGroupfromshardlinenetworkClientsCE6024FE80C9F13255: (removed)
+    FleetEndpointSecurityGroupshardlinenetworkClientsCE6024FE443from0013F60F:
+      Properties:
+        Description: Clients of the endpoint
+        DestinationSecurityGroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        FromPort: 443
+        GroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttClients67031123GroupId8E887E3F'}
+        IpProtocol: tcp
+        ToPort: 443
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetEndpointSecurityGroupshardlinenetworkClientsCE6024FE80fromE9123215: (removed)
+    FleetEndpointSecurityGrouptoshardlineinferenceFleetSecurityGroup5B448A9080019B1C2A04:
+      Properties:
+        Description: Load balancer to target
+        DestinationSecurityGroupId:
+          Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        FromPort: 8001
+        GroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        IpProtocol: tcp
+        ToPort: 8001
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetGroupASGF037160E:
+      Properties:
+        MaxSize: '6'
+        Tags:
+        - {Key: CostCenter, PropagateAtLaunch: true, Value: '4711'}
+        - {Key: 'shardline:project', PropagateAtLaunch: true, Value: shardline}
+        TargetGroupARNs:
+        - {Ref: FleetEndpointHttp9CFC83ED}
+        - {Ref: FleetEndpointGrpcA44AC73A}
+        VPCZoneIdentifier:
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet1Subnet6DD86AE62279BBA5'}
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet2Subnet1BDBE87783414D15'}
+        - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet3Subnet8ABFAF5C277BED3A'}
+    FleetGroupScalingPolicyCpu384BCD1A:
+      Properties:
+        TargetTrackingConfiguration: {TargetValue: 45}
+    FleetNodeRole350E4FAB:
+      Properties:
+        PermissionsBoundary: arn:aws:iam::111122223333:policy/guardrails/Boundary
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetNodeRoleDefaultPolicy22FA215E:
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: ['ssm:UpdateInstanceInformation', 'ssmmessages:CreateControlChannel', 'ssmmessages:CreateDataChannel', 'ssmmessages:OpenControlChannel', 'ssmmessages:OpenDataChannel']
+            Effect: Allow
+            Resource: '*'
+          - Action: cloudwatch:PutMetricData
+            Condition:
+              StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
+            Effect: Allow
+            Resource:
+              Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+          - {Action: 's3:ListBucket', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::Sub": "cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}"}>/*.pyz']
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111
+          - Action: cloudformation:SignalResource
+            Effect: Allow
+            Resource: {Ref: 'AWS::StackId'}
+    FleetSecurityGroup97A0FCFD:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetSecurityGroupfromshardlineinferenceFleetEndpointSecurityGroupE08372D080010FA66384:
+      Properties:
+        Description: Load balancer to target
+        FromPort: 8001
+        GroupId:
+          Fn::GetAtt: [FleetSecurityGroup97A0FCFD, GroupId]
+        IpProtocol: tcp
+        SourceSecurityGroupId:
+          Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
+        ToPort: 8001
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetTemplateFD614FF5:
+      Properties:
+        LaunchTemplateData:
+          BlockDeviceMappings:
+          - DeviceName: /dev/xvda
+            Ebs: {DeleteOnTermination: true, Encrypted: true, KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', VolumeSize: 40, VolumeType: gp3}
+          InstanceType: c8id.xlarge
+          TagSpecifications:
+            0:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-inference/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+            1:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-inference/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+          UserData: |-
+            +SHARDLINE_SERVE_MODE=latency
+            +SHARDLINE_MAX_BATCH=8
+            +SHARDLINE_MAX_BODY_MIB=4
+            +TZ=UTC
+        TagSpecifications:
+          0:
+            Tags:
+            - {Key: CostCenter, Value: '4711'}
+            - {Key: Name, Value: shardline-inference/Fleet/Template}
+            - {Key: 'shardline:project', Value: shardline}
+  Rules: {Parked: (removed)}
+monitoring:
+  Resources:
+    AlertsBudget48AFA7B5:
+      DependsOn: [AlertsTopicPolicyFF1F97BA]
+      Properties:
+        Budget:
+          BudgetLimit: {Amount: 100, Unit: USD}
+          BudgetType: COST
+          TimeUnit: MONTHLY
+        NotificationsWithSubscribers:
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: ACTUAL, Threshold: 80}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: ACTUAL, Threshold: 100}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        - Notification: {ComparisonOperator: GREATER_THAN, NotificationType: FORECASTED, Threshold: 100}
+          Subscribers:
+          - Address: {Ref: AlertsTopicCF7C81C9}
+            SubscriptionType: SNS
+        ResourceTags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+      Type: AWS::Budgets::Budget
+    AlertsFailedJobs1F99AF09:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    AlertsIdleGpusF13CF853:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    AlertsTopicCF7C81C9:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    AlertsTopicPolicyFF1F97BA:
+      Properties:
+        PolicyDocument:
+          Statement:
+            1:
+              Principal:
+                Service: [budgets.amazonaws.com, cloudwatch.amazonaws.com]
+    AlertsUnhealthyEndpoint98FAC85A:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    Dashboard7A714131:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+network:
+  Outputs:
+    ExportsOutputFnGetAttNetworkVpc7FB7348FDefaultSecurityGroup8FC8196C:
+      Export: {Name: 'shardline-network:ExportsOutputFnGetAttNetworkVpc7FB7348FDefaultSecurityGroup8FC8196C'}
+      Value:
+        Fn::GetAtt: [NetworkVpc7FB7348F, DefaultSecurityGroup]
+    ExportsOutputRefNetworkVpcPrivateSubnet3Subnet8ABFAF5C277BED3A:
+      Export: {Name: 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet3Subnet8ABFAF5C277BED3A'}
+      Value: {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+  Resources:
+    Clients67031123:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkEndpointsF8B8492F:
+      Properties:
+        GroupDescription: Interface endpoints
+        SecurityGroupEgress:
+        - {CidrIp: 255.255.255.255/32, Description: Disallow all traffic, FromPort: 252, IpProtocol: icmp, ToPort: 86}
+        SecurityGroupIngress:
+        - {CidrIp: 10.8.0.0/20, Description: The VPC, FromPort: 443, IpProtocol: tcp, ToPort: 443}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::SecurityGroup
+    NetworkFlowLogs2BEC3212:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpc7FB7348F:
+      Properties:
+        CidrBlock: 10.8.0.0/20
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcFlowLog9B71FB8D:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/FlowLog}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcFlowLogIAMRole654CF7A1:
+      Properties:
+        PermissionsBoundary: arn:aws:iam::111122223333:policy/guardrails/Boundary
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/FlowLog}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcIGW6BEA7B02: (removed)
+    NetworkVpcPrivateSubnet1DefaultRoute08635105: (removed)
+    NetworkVpcPrivateSubnet1RouteTable7D7AA3CD:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/PrivateSubnet1}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcPrivateSubnet1Subnet6DD86AE6:
+      Metadata:
+        W3010: 'The zone is named on purpose: not every zone has every GPU.'
+        cfn-lint:
+          config:
+            ignore_checks: [W3010]
+      Properties:
+        AvailabilityZone: us-east-1a
+        CidrBlock: 10.8.0.0/22
+        Tags:
+        - {Key: 'aws-cdk:subnet-name', Value: Private}
+        - {Key: 'aws-cdk:subnet-type', Value: Isolated}
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/PrivateSubnet1}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcPrivateSubnet2DefaultRouteA15DC6D5: (removed)
+    NetworkVpcPrivateSubnet2RouteTableC48862D1:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/PrivateSubnet2}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcPrivateSubnet2Subnet1BDBE877:
+      Metadata:
+        W3010: 'The zone is named on purpose: not every zone has every GPU.'
+        cfn-lint:
+          config:
+            ignore_checks: [W3010]
+      Properties:
+        AvailabilityZone: us-east-1b
+        CidrBlock: 10.8.4.0/22
+        Tags:
+        - {Key: 'aws-cdk:subnet-name', Value: Private}
+        - {Key: 'aws-cdk:subnet-type', Value: Isolated}
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/PrivateSubnet2}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcPrivateSubnet3RouteTable7FC52A8D:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/PrivateSubnet3}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::RouteTable
+    NetworkVpcPrivateSubnet3RouteTableAssociation616B0E34:
+      Properties:
+        RouteTableId: {Ref: NetworkVpcPrivateSubnet3RouteTable7FC52A8D}
+        SubnetId: {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+      Type: AWS::EC2::SubnetRouteTableAssociation
+    NetworkVpcPrivateSubnet3Subnet8ABFAF5C:
+      Metadata:
+        W3010: 'The zone is named on purpose: not every zone has every GPU.'
+        cfn-lint:
+          config:
+            ignore_checks: [W3010]
+      Properties:
+        AvailabilityZone: us-east-1c
+        CidrBlock: 10.8.8.0/22
+        MapPublicIpOnLaunch: false
+        Tags:
+        - {Key: 'aws-cdk:subnet-name', Value: Private}
+        - {Key: 'aws-cdk:subnet-type', Value: Isolated}
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc/PrivateSubnet3}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::Subnet
+    NetworkVpcPublicSubnet1DefaultRoute31EC04EC: (removed)
+    NetworkVpcPublicSubnet1EIPE0D52090: (removed)
+    NetworkVpcPublicSubnet1NATGateway64781A21: (removed)
+    NetworkVpcPublicSubnet1RouteTable30235CE2: (removed)
+    NetworkVpcPublicSubnet1RouteTableAssociation643926C7: (removed)
+    NetworkVpcPublicSubnet1Subnet36933139: (removed)
+    NetworkVpcPublicSubnet2DefaultRoute0CF082AB: (removed)
+    NetworkVpcPublicSubnet2RouteTable0FACEBB2: (removed)
+    NetworkVpcPublicSubnet2RouteTableAssociationC662643B: (removed)
+    NetworkVpcPublicSubnet2SubnetC427CCE0: (removed)
+    NetworkVpcS334FC449B:
+      Properties:
+        RouteTableIds:
+        - {Ref: NetworkVpcPrivateSubnet1RouteTable7D7AA3CD}
+        - {Ref: NetworkVpcPrivateSubnet2RouteTableC48862D1}
+        - {Ref: NetworkVpcPrivateSubnet3RouteTable7FC52A8D}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+    NetworkVpcVPCGW8F3799B5: (removed)
+    NetworkVpccloudformation3674FDE4:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.cloudformation'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcecrapi5EC3DC2A:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ecr.api'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcecrdkr3347D525:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ecr.dkr'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcecsE20E91D9:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ecs'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcecsagent3D0C7285:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ecs-agent'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcecstelemetry40E529DF:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ecs-telemetry'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpclogs6A3C3398:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.logs'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcmonitoring79B72F60:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.monitoring'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcssm0C8B68EE:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ssm'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+    NetworkVpcssmmessages20D9FC5A:
+      Properties:
+        PrivateDnsEnabled: true
+        SecurityGroupIds:
+        - Fn::GetAtt: [NetworkEndpointsF8B8492F, GroupId]
+        ServiceName: 'com.amazonaws.<{"Ref": "AWS::Region"}>.ssmmessages'
+        SubnetIds:
+        - {Ref: NetworkVpcPrivateSubnet1Subnet6DD86AE6}
+        - {Ref: NetworkVpcPrivateSubnet2Subnet1BDBE877}
+        - {Ref: NetworkVpcPrivateSubnet3Subnet8ABFAF5C}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: Name, Value: shardline-network/Network/Vpc}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcEndpointType: Interface
+        VpcId: {Ref: NetworkVpc7FB7348F}
+      Type: AWS::EC2::VPCEndpoint
+storage:
+  Resources:
+    BucketsAccessLogsA5F88218:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    BucketsDatasets939DDD85:
+      Properties:
+        BucketEncryption:
+          ServerSideEncryptionConfiguration:
+            0:
+              BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {KMSMasterKeyID: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', SSEAlgorithm: 'aws:kms'}
+        LifecycleConfiguration:
+          Rules:
+            0:
+              NoncurrentVersionExpiration: {NoncurrentDays: 3}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    BucketsModels32F0CFE2:
+      Properties:
+        BucketEncryption:
+          ServerSideEncryptionConfiguration:
+            0:
+              BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {KMSMasterKeyID: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', SSEAlgorithm: 'aws:kms'}
+        LifecycleConfiguration:
+          Rules:
+            0:
+              NoncurrentVersionExpiration: {NoncurrentDays: 3}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    BucketsRunsD4F8753A:
+      Properties:
+        BucketEncryption:
+          ServerSideEncryptionConfiguration:
+            0:
+              BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: {KMSMasterKeyID: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', SSEAlgorithm: 'aws:kms'}
+        LifecycleConfiguration:
+          Rules:
+            0:
+              NoncurrentVersionExpiration: {NoncurrentDays: 3}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+training:
+  Conditions: (removed)
+  Mappings: {FleetJobsInstanceTypesD2D33557: (removed)}
+  Parameters:
+    CacheVolumeGiB: (removed)
+    InstanceType: (removed)
+    MaxVcpus: {MinValue: 192}
+  Resources:
+    FleetBootLogsF36D5F1F:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetEfaDefaultGroupfromshardlinetrainingFleetEfaSecurityGroup552E6837ALLTRAFFIC59EFD53F:
+      Properties:
+        Description: Multi-node containers
+        GroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttNetworkVpc7FB7348FDefaultSecurityGroup8FC8196C'}
+        IpProtocol: '-1'
+        SourceSecurityGroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetEfaDefaultGrouptoshardlinetrainingFleetEfaSecurityGroup552E6837ALLTRAFFIC6EA7158B:
+      Properties:
+        Description: Multi-node containers
+        DestinationSecurityGroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+        GroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttNetworkVpc7FB7348FDefaultSecurityGroup8FC8196C'}
+        IpProtocol: '-1'
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetEfaPlacementDC71E650:
+      Properties:
+        Strategy: cluster
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+      Type: AWS::EC2::PlacementGroup
+    FleetEfaSecurityGroupF41B91F3:
+      Properties:
+        GroupDescription: EFA interfaces
+        SecurityGroupEgress:
+        - {CidrIp: 0.0.0.0/0, Description: AWS APIs and packages, FromPort: 443, IpProtocol: tcp, ToPort: 443}
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        VpcId: {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpc7FB7348F649FC110'}
+      Type: AWS::EC2::SecurityGroup
+    FleetEfaSecurityGroupfromshardlinetrainingFleetEfaDefaultGroupBEBCC988ALLTRAFFIC646BA4F3:
+      Properties:
+        Description: Multi-node containers
+        GroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+        IpProtocol: '-1'
+        SourceSecurityGroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttNetworkVpc7FB7348FDefaultSecurityGroup8FC8196C'}
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetEfaSecurityGroupfromshardlinetrainingFleetEfaSecurityGroup552E6837ALLTRAFFIC29C7A002:
+      Properties:
+        Description: EFA
+        GroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+        IpProtocol: '-1'
+        SourceSecurityGroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+      Type: AWS::EC2::SecurityGroupIngress
+    FleetEfaSecurityGrouptoshardlinetrainingFleetEfaDefaultGroupBEBCC988ALLTRAFFICA24339E3:
+      Properties:
+        Description: Multi-node containers
+        DestinationSecurityGroupId: {'Fn::ImportValue': 'shardline-network:ExportsOutputFnGetAttNetworkVpc7FB7348FDefaultSecurityGroup8FC8196C'}
+        GroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+        IpProtocol: '-1'
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetEfaSecurityGrouptoshardlinetrainingFleetEfaSecurityGroup552E6837ALLTRAFFIC57A01EC0:
+      Properties:
+        Description: EFA
+        DestinationSecurityGroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+        GroupId:
+          Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+        IpProtocol: '-1'
+      Type: AWS::EC2::SecurityGroupEgress
+    FleetEfaTemplate5A75AF8D:
+      Properties:
+        LaunchTemplateData:
+          BlockDeviceMappings:
+          - DeviceName: /dev/xvda
+            Ebs: {DeleteOnTermination: true, Encrypted: true, KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', VolumeSize: 200, VolumeType: gp3}
+          - DeviceName: /dev/sdf
+            Ebs: {DeleteOnTermination: true, Encrypted: true, KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', Throughput: 250, VolumeSize: 2000, VolumeType: gp3}
+          MetadataOptions: {HttpPutResponseHopLimit: 1, HttpTokens: required}
+          NetworkInterfaces:
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: interface
+            NetworkCardIndex: 0
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 1
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 2
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 3
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 4
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 5
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 6
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 7
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 8
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 9
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 10
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 11
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 12
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 13
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 14
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 15
+          - DeleteOnTermination: true
+            DeviceIndex: 0
+            Groups:
+            - Fn::GetAtt: [FleetEfaSecurityGroupF41B91F3, GroupId]
+            InterfaceType: efa
+            NetworkCardIndex: 16
+          TagSpecifications:
+          - ResourceType: instance
+            Tags:
+            - {Key: CostCenter, Value: '4711'}
+            - {Key: Name, Value: shardline-training/Fleet/EfaTemplate}
+            - {Key: 'shardline:project', Value: shardline}
+          - ResourceType: volume
+            Tags:
+            - {Key: CostCenter, Value: '4711'}
+            - {Key: Name, Value: shardline-training/Fleet/EfaTemplate}
+            - {Key: 'shardline:project', Value: shardline}
+          UserData: |-
+            <base64>
+            Content-Type: multipart/mixed; boundary="+AWS+CDK+User+Data+Separator=="
+            MIME-Version: 1.0
+
+            --+AWS+CDK+User+Data+Separator==
+            Content-Type: text/x-shellscript; charset="utf-8"
+            Content-Transfer-Encoding: base64
+
+            <base64>
+            #!/bin/bash
+            mkdir -p /etc/shardline /usr/local/lib/shardline /var/lib/shardline
+            cat > /etc/shardline/node.env <<'EOF'
+            REGION=<{"Ref": "AWS::Region"}>
+            LOG_GROUP=<{"Ref": "FleetBootLogsF36D5F1F"}>
+            LOG_FILE=/var/lib/shardline/boot.log
+            STATUS_FILE=/var/lib/shardline/boot.status
+            STATUS_OK=ok
+            EBS_DEVICE=/dev/sdf
+            CACHE=/mnt/shardline/cache
+            LOADER_CACHE=/mnt/shardline/cache/loader
+            WORK_DIR=/mnt/shardline/cache/work
+            BUCKET=<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>
+            PREFIX=''
+            MOUNT=/mnt/shardline/datasets
+            MOUNT_CACHE=/mnt/shardline/cache/mountpoint
+            MOUNT_SHARE=35
+            NAMESPACE=Shardline/shardline
+            GPU_METRIC=GpuUtilization
+            EOF
+            cat > /usr/local/lib/shardline/common.sh <<'EOF'
+            set -euo pipefail
+            pause=${PAUSE_SECONDS:-10}
+            say() { echo "$(date -u +%T) $*"; }
+            retry() {
+            for _ in 1 2 3 4 5; do
+            "$@" && return
+            say "retrying: $*"
+            sleep "$pause"
+            done
+            "$@"
+            }
+            need() { command -v "$1" >/dev/null || retry dnf install -y -q "$2"; }
+            EOF
+            cat > /usr/local/lib/shardline/boot.sh <<'EOF'
+            #!/bin/bash
+            cd "${0%/*}" || exit
+            . ./common.sh
+            step() {
+            status="failed: $1"
+            say "$1"
+            }
+            finish() {
+            echo "$status" >"$STATUS_FILE"
+            say "boot $status"
+            ./ship-log.sh || say "the log was not sent to CloudWatch"
+            }
+            : >"$LOG_FILE"
+            echo booting >"$STATUS_FILE"
+            trap finish EXIT
+            step "installing packages"
+            need aws awscli-2
+            need mkfs.xfs xfsprogs
+            need mount-s3 mount-s3
+            step "building the cache volume"
+            ./cache.sh
+            step "mounting s3://$BUCKET/$PREFIX on $MOUNT"
+            retry systemctl start shardline-mount
+            if [[ -e server.sh ]]; then
+            step "starting the server"
+            ./server.sh
+            fi
+            status=$STATUS_OK
+            EOF
+            cat > /usr/local/lib/shardline/cache.sh <<'EOF'
+            #!/bin/bash
+            . "${0%/*}/common.sh"
+            shopt -s nullglob
+            blank() { [[ -b $1 ]] && found=$(wipefs -n "$1") && [[ -z $found ]]; }
+            labelled() { blkid -c /dev/null -l -t LABEL=shardline -o device; }
+            create() {
+            disks=()
+            for link in /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*; do
+            disk=$(readlink -f "$link")
+            if [[ $link != *-part* && " ${disks[*]} " != *" $disk "* ]] && blank "$disk"; then
+            disks+=("$disk")
+            fi
+            done
+            options=()
+            if blank "$EBS_DEVICE"; then
+            device=$EBS_DEVICE
+            elif ((${#disks[@]} > 1)); then
+            need mdadm mdadm
+            device=/dev/md/shardline
+            mdadm --create "$device" --run --level=0 --homehost=any --raid-devices=${#disks[@]} "${disks[@]}"
+            options=(-l su=8b)
+            elif ((${#disks[@]})); then
+            device=${disks[0]}
+            else
+            say "no blank disk: using half of the root disk's free space"
+            device=$CACHE.img
+            [[ -e $device ]] && return
+            fallocate -l "$(($(df -m --output=avail "$CACHE" | tail -1) / 2))M" "$device"
+            fi
+            mkfs.xfs -q -K -L shardline "${options[@]}" "$device"
+            }
+            mkdir -p "$CACHE"
+            if ! mountpoint -q "$CACHE"; then
+            udevadm settle || true
+            labelled >/dev/null || mdadm --assemble --scan 2>/dev/null || true
+            device=$(labelled) || create
+            mount -o noatime "$device" "$CACHE"
+            fi
+            mkdir -p "$MOUNT_CACHE"
+            install -d -m 1777 "$LOADER_CACHE" "$WORK_DIR"
+            df -h "$CACHE"
+            EOF
+            cat > /usr/local/lib/shardline/mount.sh <<'EOF'
+            #!/bin/bash
+            . "${0%/*}/common.sh"
+            size=$(df -m --output=size "$CACHE" | tail -1)
+            options=(--read-only --allow-other --cache "$MOUNT_CACHE" --max-cache-size $((size * MOUNT_SHARE / 100)))
+            options+=(--negative-metadata-ttl minimal)
+            [[ -z $PREFIX ]] || options+=("--prefix=$PREFIX")
+            if [[ $(mount-s3 --help) == *--memory-target* ]]; then
+            mib=$(awk '/^MemTotal/ {print int($2 / 1024 / 32)}' /proc/meminfo)
+            options+=(--memory-target $((mib < 512 ? 512 : mib > 4096 ? 4096 : mib)))
+            fi
+            mkdir -p "$MOUNT"
+            exec mount-s3 "${options[@]}" "$BUCKET" "$MOUNT"
+            EOF
+            cat > /usr/local/lib/shardline/ship-log.sh <<'EOF'
+            #!/bin/bash
+            . "${0%/*}/common.sh"
+            stream=(--region "$REGION" --cli-connect-timeout 5 --log-group-name "$LOG_GROUP")
+            stream+=(--log-stream-name "$(</var/lib/cloud/data/instance-id)")
+            tail -n 2000 "$LOG_FILE" | tail -c 200000 | python3 -c '
+            import json, sys, time
+            lines = sys.stdin.buffer.read().decode(errors="replace").splitlines()
+            print(json.dumps([{"timestamp": int(time.time() * 1000), "message": line} for line in lines if line]))
+            ' >"$LOG_FILE.json"
+            aws logs create-log-stream "${stream[@]}" 2>/dev/null || true
+            aws logs put-log-events "${stream[@]}" --log-events "file://$LOG_FILE.json" >/dev/null
+            EOF
+            cat > /etc/systemd/system/shardline-boot.service <<'EOF'
+            [Unit]
+            Description=Shardline boot
+            Wants=network-online.target
+            After=network-online.target
+            Before=ecs.service
+            [Service]
+            Type=oneshot
+            RemainAfterExit=yes
+            TimeoutStartSec=20min
+            EnvironmentFile=/etc/shardline/node.env
+            ExecStart=/usr/local/lib/shardline/boot.sh
+            StandardOutput=append:/var/lib/shardline/boot.log
+            [Install]
+            WantedBy=multi-user.target
+            EOF
+            cat > /etc/systemd/system/shardline-mount.service <<'EOF'
+            [Unit]
+            Description=Mountpoint for S3
+            After=network-online.target
+            [Service]
+            Type=forking
+            EnvironmentFile=/etc/shardline/node.env
+            ExecStart=/usr/local/lib/shardline/mount.sh
+            ExecStopPost=-/usr/bin/umount -lq ${MOUNT}
+            StandardOutput=append:/var/lib/shardline/boot.log
+            Restart=always
+            RestartSec=5
+            OOMScoreAdjust=-900
+            EOF
+            cat > /usr/local/lib/shardline/gpu.sh <<'EOF'
+            #!/bin/bash
+            . "${0%/*}/common.sh"
+            while true; do
+            mean=$(for _ in 1 2 3 4 5 6; do
+            nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits || true
+            sleep "$pause"
+            done | awk '/^[0-9]+$/ {sum += $1; n++} END {if (n) print sum / n}')
+            [[ -z $mean ]] || aws cloudwatch put-metric-data --region "$REGION" --namespace "$NAMESPACE" \
+            --metric-name "$GPU_METRIC" --unit Percent --value "$mean" || true
+            done
+            EOF
+            cat > /etc/systemd/system/shardline-gpu.service <<'EOF'
+            [Unit]
+            Description=Shardline GPU metric
+            [Service]
+            EnvironmentFile=/etc/shardline/node.env
+            ExecStart=/usr/local/lib/shardline/gpu.sh
+            Restart=always
+            RestartSec=5
+            [Install]
+            WantedBy=multi-user.target
+            EOF
+            chmod +x /usr/local/lib/shardline/*
+            echo ECS_CONTAINER_STOP_TIMEOUT=120s >> /etc/ecs/ecs.config
+            systemctl enable --now shardline-gpu
+            systemctl enable shardline-boot
+            systemctl start shardline-boot
+            result=$?
+            cat /var/lib/shardline/boot.log
+            exit "$result"
+            </base64>
+            --+AWS+CDK+User+Data+Separator==--
+
+            </base64>
+        TagSpecifications:
+        - ResourceType: launch-template
+          Tags:
+          - {Key: CostCenter, Value: '4711'}
+          - {Key: Name, Value: shardline-training/Fleet/EfaTemplate}
+          - {Key: 'shardline:project', Value: shardline}
+      Type: AWS::EC2::LaunchTemplate
+    FleetJobsExecutionRoleF9C3E368:
+      Properties:
+        PermissionsBoundary: arn:aws:iam::111122223333:policy/guardrails/Boundary
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetJobsLogsBDD3D190:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetJobsMultiNode0AF958F3:
+      Properties:
+        NodeProperties:
+          NodeRangeProperties:
+            0:
+              Container:
+                Environment:
+                - Name: AWS_DEFAULT_REGION
+                  Value: {Ref: 'AWS::Region'}
+                - Name: AWS_REGION
+                  Value: {Ref: 'AWS::Region'}
+                - {Name: FI_PROVIDER, Value: efa}
+                - {Name: NCCL_DEBUG, Value: INFO}
+                - {Name: NCCL_SOCKET_IFNAME, Value: '^lo,docker,ecs'}
+                - {Name: OPT_OUT_TRACKING, Value: 'true'}
+                - Name: SHARDLINE_BUNDLE
+                  Value: {'Fn::Sub': 's3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz'}
+                - {Name: SHARDLINE_CACHE_DIR, Value: /mnt/shardline/cache/loader}
+                - {Name: SHARDLINE_DATASETS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>'}
+                - {Name: SHARDLINE_DATASETS_MOUNT, Value: /mnt/shardline/datasets}
+                - {Name: SHARDLINE_METRICS_NAMESPACE, Value: Shardline/shardline}
+                - {Name: SHARDLINE_MODELS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
+                - {Name: SHARDLINE_PROJECT, Value: shardline}
+                - {Name: SHARDLINE_RUNS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>'}
+                - {Name: SHARDLINE_STATE_DIR, Value: /var/lib/shardline}
+                - {Name: SHARDLINE_WORK_DIR, Value: /mnt/shardline/cache/work}
+                InstanceType: p6-b300.48xlarge
+                LinuxParameters:
+                  Devices:
+                  - ContainerPath: /dev/infiniband/uverbs0
+                    HostPath: /dev/infiniband/uverbs0
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs1
+                    HostPath: /dev/infiniband/uverbs1
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs2
+                    HostPath: /dev/infiniband/uverbs2
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs3
+                    HostPath: /dev/infiniband/uverbs3
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs4
+                    HostPath: /dev/infiniband/uverbs4
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs5
+                    HostPath: /dev/infiniband/uverbs5
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs6
+                    HostPath: /dev/infiniband/uverbs6
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs7
+                    HostPath: /dev/infiniband/uverbs7
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs8
+                    HostPath: /dev/infiniband/uverbs8
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs9
+                    HostPath: /dev/infiniband/uverbs9
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs10
+                    HostPath: /dev/infiniband/uverbs10
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs11
+                    HostPath: /dev/infiniband/uverbs11
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs12
+                    HostPath: /dev/infiniband/uverbs12
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs13
+                    HostPath: /dev/infiniband/uverbs13
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs14
+                    HostPath: /dev/infiniband/uverbs14
+                    Permissions: [READ, WRITE, MKNOD]
+                  - ContainerPath: /dev/infiniband/uverbs15
+                    HostPath: /dev/infiniband/uverbs15
+                    Permissions: [READ, WRITE, MKNOD]
+                  SharedMemorySize: 1780531
+                ResourceRequirements:
+                  0: {Value: '8'}
+                  1: {Value: '192'}
+                  2: {Value: '3561062'}
+        RetryStrategy: {Attempts: 5}
+        Tags: {CostCenter: '4711'}
+        Timeout: {AttemptDurationSeconds: 864000}
+    FleetJobsRoleACD7AF24:
+      Properties:
+        PermissionsBoundary: arn:aws:iam::111122223333:policy/guardrails/Boundary
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetJobsRoleDefaultPolicy28AA53B8:
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: s3:ListBucket
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>',
+              'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>']
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*',
+              'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>/*', 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::Sub": "cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}"}>/*.pyz']
+          - Action: ['kms:Decrypt', 'kms:GenerateDataKey']
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111
+          - Action: ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:PutObject']
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>/*'
+          - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>/*'
+          - Action: cloudwatch:PutMetricData
+            Condition:
+              StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+            Effect: Allow
+            Resource: '*'
+    FleetJobsSingleNode6776A176:
+      Properties:
+        ContainerProperties:
+          Environment:
+          - Name: AWS_DEFAULT_REGION
+            Value: {Ref: 'AWS::Region'}
+          - Name: AWS_REGION
+            Value: {Ref: 'AWS::Region'}
+          - {Name: NCCL_DEBUG, Value: INFO}
+          - {Name: OPT_OUT_TRACKING, Value: 'true'}
+          - Name: SHARDLINE_BUNDLE
+            Value: {'Fn::Sub': 's3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz'}
+          - {Name: SHARDLINE_CACHE_DIR, Value: /mnt/shardline/cache/loader}
+          - {Name: SHARDLINE_DATASETS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>'}
+          - {Name: SHARDLINE_DATASETS_MOUNT, Value: /mnt/shardline/datasets}
+          - {Name: SHARDLINE_METRICS_NAMESPACE, Value: Shardline/shardline}
+          - {Name: SHARDLINE_MODELS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
+          - {Name: SHARDLINE_PROJECT, Value: shardline}
+          - {Name: SHARDLINE_RUNS, Value: 's3://<{"Fn::ImportValue": "shardline-storage:RunsBucket"}>'}
+          - {Name: SHARDLINE_STATE_DIR, Value: /var/lib/shardline}
+          - {Name: SHARDLINE_WORK_DIR, Value: /mnt/shardline/cache/work}
+          LinuxParameters: {SharedMemorySize: 1780531}
+          ResourceRequirements:
+            0: {Value: '8'}
+            1: {Value: '192'}
+            2: {Value: '3561062'}
+        RetryStrategy: {Attempts: 5}
+        Tags: {CostCenter: '4711'}
+        Timeout: {AttemptDurationSeconds: 864000}
+    FleetMultiNodeQueue7C20A9CD:
+      Properties:
+        JobStateTimeLimitActions:
+          0: {MaxTimeSeconds: 3600}
+        Tags: {CostCenter: '4711'}
+    FleetMultiNodeQueueEnvironmentE96769DE:
+      Properties:
+        ComputeResources:
+          InstanceTypes: {0: p6-b300.48xlarge}
+          LaunchTemplate:
+            LaunchTemplateId: {Ref: FleetEfaTemplate5A75AF8D}
+            Version:
+              Fn::GetAtt: {0: FleetEfaTemplate5A75AF8D}
+          PlacementGroup: {Ref: FleetEfaPlacementDC71E650}
+          SecurityGroupIds: (removed)
+          Tags: {CostCenter: '4711'}
+        UpdatePolicy: {JobExecutionTimeoutMinutes: 7200}
+    FleetNodeRole350E4FAB:
+      Properties:
+        PermissionsBoundary: arn:aws:iam::111122223333:policy/guardrails/Boundary
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetNodeRoleDefaultPolicy22FA215E:
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: ['ssm:UpdateInstanceInformation', 'ssmmessages:CreateControlChannel', 'ssmmessages:CreateDataChannel', 'ssmmessages:OpenControlChannel', 'ssmmessages:OpenDataChannel']
+            Effect: Allow
+            Resource: '*'
+          - Action: cloudwatch:PutMetricData
+            Condition:
+              StringEquals: {'cloudwatch:namespace': Shardline/shardline}
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
+            Effect: Allow
+            Resource:
+              Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+          - {Action: 's3:ListBucket', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>'}
+          - {Action: 's3:GetObject', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>/*'}
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111
+    FleetQueueBC80935B:
+      Properties:
+        JobStateTimeLimitActions:
+          0: {MaxTimeSeconds: 3600}
+        Tags: {CostCenter: '4711'}
+    FleetQueueEnvironment2BEBF110:
+      Properties:
+        ComputeResources:
+          AllocationStrategy: SPOT_PRICE_CAPACITY_OPTIMIZED
+          InstanceTypes: {0: p6-b300.48xlarge}
+          Subnets:
+          - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet1Subnet6DD86AE62279BBA5'}
+          - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet2Subnet1BDBE87783414D15'}
+          - {'Fn::ImportValue': 'shardline-network:ExportsOutputRefNetworkVpcPrivateSubnet3Subnet8ABFAF5C277BED3A'}
+          Tags: {CostCenter: '4711'}
+          Type: SPOT
+        UpdatePolicy: {JobExecutionTimeoutMinutes: 7200}
+    FleetSecurityGroup97A0FCFD:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+    FleetSecurityGroupfromshardlinetrainingFleetSecurityGroup6BBF3EA6ALLPORTS02E29BE7: (removed)
+    FleetTemplateFD614FF5:
+      Properties:
+        LaunchTemplateData:
+          BlockDeviceMappings:
+            0:
+              Ebs: {KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', VolumeSize: 200}
+            1:
+              DeviceName: /dev/sdf
+              Ebs: {DeleteOnTermination: true, Encrypted: true, KmsKeyId: 'arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', Throughput: 250, VolumeSize: 2000, VolumeType: gp3}
+              Fn::If: (removed)
+          TagSpecifications:
+            0:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-training/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+            1:
+              Tags:
+              - {Key: CostCenter, Value: '4711'}
+              - {Key: Name, Value: shardline-training/Fleet/Template}
+              - {Key: 'shardline:project', Value: shardline}
+        TagSpecifications:
+          0:
+            Tags:
+            - {Key: CostCenter, Value: '4711'}
+            - {Key: Name, Value: shardline-training/Fleet/Template}
+            - {Key: 'shardline:project', Value: shardline}
