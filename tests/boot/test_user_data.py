@@ -18,6 +18,7 @@ from tests.boot.rendered import AWKWARD, rendered
 
 LONGEST = {"bucket": "b" * 63, "prefix": "p" * 500, "log_group": "g" * 255}
 USER_DATA_LIMIT = 16_384
+SHELLCHECK = Path(sysconfig.get_path("scripts"), "shellcheck")
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +57,14 @@ def test_the_script_and_those_it_writes_pass_shellcheck(fleet, tmp_path):
     assert len(written) >= 6
     for name, text in written:
         (tmp_path / name).write_text(text)
-    command = [Path(sysconfig.get_path("scripts"), "shellcheck"), "--shell=bash", "-x", *tmp_path.iterdir()]
+    command = [SHELLCHECK, "--shell=bash", "-x", *tmp_path.iterdir()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_source_scripts_pass_shellcheck():
+    scripts = [*Path(files("shardline_constructs"), "boot").glob("*.sh"), Path(__file__).with_name("init.sh")]
+    done = subprocess.run([SHELLCHECK, *scripts], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
