@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("models", type=Path, help="a folder in which --name is promoted")
     parser.add_argument("--name", default="resnet50")
     parser.add_argument("--timm", default="resnet50.a1_in1k", help="the same model, for eager PyTorch")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--out", type=Path, help="save every round's rates as JSON")
     given = parser.parse_args()

@@ -31,7 +31,7 @@ def build_engine(card: Card, folder: Path, options: Options) -> Engine:
     example = _replay(engine, card, folder)
     allowed = options.batching != Batching.OFF and _rows_are_independent(engine, card, example)
     if allowed and (options.batching == Batching.ON or _batching_pays(engine, rows_of(example, 0, 1))):
-        engine.batch = BATCH
+        return Engine(engine.compiled, card, BATCH)
     return engine
 
 

@@ -47,11 +47,13 @@ class Engine:
         self._card = card
         self._split = card.preprocessing is not None
         self._idle: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
-        for _ in range(self.streams):
+        # A second request lets a stream go straight on, without waiting for Python. It would halve batches.
+        requests = self.streams * (2 if batch == 1 else 1)
+        for _ in range(requests):
             self._idle.put(compiled.create_infer_request())
         self._waiting: deque[_Job] = deque()
         self._lock = threading.Lock()
-        self._threads = ThreadPoolExecutor(self.streams, thread_name_prefix="infer")
+        self._threads = ThreadPoolExecutor(requests, thread_name_prefix="infer")
 
     async def infer(self, inputs: Tensors) -> Tensors:
         parts = [asyncio.wrap_future(self._submit(piece)) for piece in self._pieces(inputs)]
