@@ -21,8 +21,8 @@ from shardline.storage import open_store
 SAMPLES, SHARDS = 10_752, 12  # whole batches in every shard, and whole shards for 1, 2, 3, 4 or 6 workers
 GROUPS = {
     "raw": "Raw bytes",
-    "torchvision": "Decode and crop, peers with torchvision",
-    "ours": "Decode and crop, all with Shardline's decoder",
+    "ours": "Decode and crop to 224, with Shardline's decoder",
+    "torchvision": "Decode and crop to 224, with torchvision",
 }
 
 
@@ -42,7 +42,8 @@ def contenders(tars: list[str], transform: str, sweep: bool) -> Iterator[tuple[s
     """Name, source, and whether it has a cache. Without `sweep`, only the settings that won a figure."""
     raw = transform == "raw"
     ours = partial(sources.shards, uri="s3://bench/shards", decode=not raw)
-    yield "Shardline", ours, True
+    if transform != "torchvision":
+        yield "Shardline", ours, True
     if raw:
         yield "Shardline, no cache", partial(ours, cached=False), False
         source = partial(peers.connector_objects, transform=transform, workers=16)
@@ -84,27 +85,31 @@ def main() -> None:
     )  # so that `peers` is imported once, not by each case
 
     tars = prepare(arguments.folder / "bench")
+    # Decoding takes so long that only litdata, much the fastest peer when warm, gets a second epoch of it.
     cases = [
-        Case(group, name, source, warm)
+        Case(group, name, source, warm and (transform == "raw" or name.startswith(("Shardline", "litdata"))))
         for transform, group in GROUPS.items()
         for name, source, warm in contenders(tars, transform, arguments.sweep)
     ]
     chosen = [case for case in cases if re.search(arguments.only, f"{case.group}: {case.name}")]
+    saved = arguments.folder / "results.json"
+    rows = (
+        {(row["group"], row["name"]): row for row in json.loads(saved.read_text())} if saved.exists() else {}
+    )
+
+    def record(result: Result) -> None:
+        rows[result.case.group, result.case.name] = result.as_json()
+        saved.write_text(json.dumps(list(rows.values()), indent=1))
+
     with StandIn(arguments.folder) as server, progress("Measuring") as update:
 
-        def before_case(done: int, total: int) -> None:
+        def before(done: int, total: int) -> None:
             load_into_memory(arguments.folder)
             update(done, total)
 
-        results = measure_all(chosen, arguments.rounds, server.environment, before_case, preload=["peers"])
+        measure_all(chosen, arguments.rounds, server.environment, before, ["peers"], record)
 
-    saved = arguments.folder / "results.json"
-    rows = [*(json.loads(saved.read_text()) if saved.exists() else []), *map(Result.as_json, results)]
-    rounds = {(row["group"], row["name"]): row["rounds"] for row in rows}
-    results = [
-        Result(case, rounds[case.group, case.name]) for case in cases if (case.group, case.name) in rounds
-    ]
-    saved.write_text(json.dumps([row.as_json() for row in results], indent=1))
+    results = [Result(case, row["rounds"]) for case in cases if (row := rows.get((case.group, case.name)))]
     stdout.print(report.table(results))
     report.chart(results, server.description, arguments.folder / "results.png")
     for row in results:

@@ -34,7 +34,7 @@ def entropy(labels: np.ndarray, batch_size: int) -> float:
 
 
 def mixing(dataset: Dataset, folder: Path) -> Iterator[str]:
-    """The tars hold the photographs in the order of their names, so runs of names stand for sorted classes."""
+    """Runs of neighbours in the adopted tars stand for classes, as in shards sorted by class."""
     adopted = adopt(Path(dataset.uri, "shards"), folder)
     place = {sample.name: n for n, sample in enumerate(adopted.samples())}
     order = np.array([place[sample.name] for batch in Loader(adopted) for sample in batch])
@@ -56,12 +56,14 @@ def main() -> None:
     with StandIn(folder) as server:
         for name, uri, cached, decode in [
             ("raw, a cold and a warm epoch", "shards", True, False),
-            ("decoded, no cache", "shards", False, True),
+            ("decoded, half of the samples, no cache", "shards", False, True),
             ("raw, no cache", "shards", False, False),
             ("raw, no cache, ten times the samples", "tenfold", False, False),
         ]:
             server.reads.clear()
-            source = partial(sources.shards, uri=f"s3://bench/{uri}", cached=cached, decode=decode)
+            source = partial(
+                sources.shards, uri=f"s3://bench/{uri}", cached=cached, decode=decode, parts=1 + decode
+            )
             figures = measure(Case("", name, source, warm=cached), server.environment, "spawn")
             peak, added = figures["peak_memory_bytes"] / 1e6, figures["added_memory_bytes"] / 1e6
             fetched = sum(read.length for read in server.reads) / size

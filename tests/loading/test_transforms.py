@@ -1,5 +1,7 @@
 import os
 import random
+import subprocess
+import sys
 from itertools import islice
 
 import numpy as np
@@ -114,3 +116,20 @@ def test_images_stay_uint8_and_channels_last_until_normalised_on_the_device(pict
     ((images, _),) = Loader(pictures, transform=TrainImages(32), device="cuda")
     assert images.dtype == torch.uint8 and images.is_contiguous(memory_format=torch.channels_last)
     torch.testing.assert_close(Normalize().cuda()(images).cpu(), Normalize()(images.cpu()))
+
+
+def test_a_script_that_stops_mid_epoch_exits_cleanly_and_a_killed_one_leaves_no_worker(remote):
+    script = f"""
+import os, signal
+from shardline.loading import Loader
+
+if child := os.fork():
+    os.waitpid(child, 0)
+batches = iter(Loader({remote!r}, batch_size=1, transform=lambda sample: sample.label, workers=2))
+next(batches)
+if not child:
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+    # A worker that outlived its parent would hold the pipes open.
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=240)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

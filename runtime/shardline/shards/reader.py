@@ -1,5 +1,6 @@
 """Turns a rank's share of an epoch into samples, reading its blocks in parallel and ahead of need."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -58,8 +59,8 @@ class Reader:
                         number, future = pending.popleft()
                         opened[number] = future.result()
                         # Blocks that wait in the cache take no memory, so reading can run further ahead.
-                        depth = self.connections * (3 if cache and not cache.full else 1)
-                        pending.extend(islice(requests, max(0, min(2, depth - len(pending)))))
+                        depth = self.connections * (3 if cache and not cache.full else 2 / 3)
+                        pending.extend(islice(requests, max(0, min(2, math.ceil(depth) - len(pending)))))
                     yield next(opened[piece])
                     counts[piece] -= 1
                     if not counts[piece]:
@@ -71,4 +72,4 @@ def _keep_freed_buffers() -> None:
 
     Without this, every read would fault its buffer in afresh. The bytes here are never touched.
     """
-    bytes(16 << 20)
+    bytes(4 << 20)

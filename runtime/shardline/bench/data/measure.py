@@ -60,7 +60,9 @@ def measure_all(
     environment: Mapping[str, str],
     progress: Callable[[int, int], None],
     preload: Sequence[str] = (),
+    record: Callable[[Result], None] = lambda result: None,
 ) -> list[Result]:
+    """`record` is called after each measurement."""
     multiprocessing.set_forkserver_preload(["shardline.loading", "shardline.bench.data.sources", *preload])
     results = [Result(case) for case in cases]
     turns = results * rounds
@@ -69,6 +71,7 @@ def measure_all(
         try:
             if not result.not_measured:
                 result.rounds.append(measure(result.case, environment))
+                record(result)
         except NotMeasured as error:
             result.not_measured = str(error)
     return results

@@ -18,6 +18,7 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "cold_idle_share": ("Idle,\ncold", "{:.0%}".format),
     "warm_idle_share": ("Idle,\nwarm", "{:.0%}".format),
 }
+_EPOCHS = {"cold": (-0.2, "#2b6cb0"), "warm": (0.2, "#dd8a2c")}  # a bar's offset and colour
 CHART_FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -43,7 +44,7 @@ def chart(results: Sequence[Result], title: str, path: Path) -> None:
     heights = [len(members) for _, members in groups]
     panels = figure.subplots(len(groups), 1, height_ratios=heights, squeeze=False)[:, 0]
     for axes, (group, members) in zip(panels, groups, strict=True):
-        for epoch, shift, colour in [("cold", -0.2, "#2b6cb0"), ("warm", 0.2, "#dd8a2c")]:
+        for epoch, (shift, colour) in _EPOCHS.items():
             rates = [result.medians.get(f"{epoch}_samples_per_second", 0) for result in members]
             bars = axes.barh([n + shift for n in range(len(members))], rates, 0.4, color=colour, label=epoch)
             labels = [f"{rate:,.0f}" if rate else "" for rate in rates]
@@ -53,7 +54,12 @@ def chart(results: Sequence[Result], title: str, path: Path) -> None:
                 axes.text(0, n, " not measured", va="center", fontsize=8)
         axes.set_yticks(range(len(members)), [result.case.name for result in members], fontsize=9)
         axes.set_title(group, loc="left", fontsize=10, fontweight="bold")
-        axes.set(ylim=(len(members) - 0.5, -0.5), xticks=[], xmargin=0.1)
+        # Groups whose names agree up to a comma measure the same work, and share a scale.
+        alike = [result for result in results if result.case.group.split(",")[0] == group.split(",")[0]]
+        most = max(
+            result.medians.get(f"{epoch}_samples_per_second", 1) for result in alike for epoch in _EPOCHS
+        )
+        axes.set(ylim=(len(members) - 0.5, -0.5), xlim=(0, 1.1 * most), xticks=[])
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower right", ncols=2, frameon=False)
     figure.suptitle(f"Samples a second from {title}", fontsize=10, parse_math=False)

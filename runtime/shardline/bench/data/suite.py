@@ -76,10 +76,10 @@ def run(
 def _layout_cases(uri: str, client: str, options: Options, count: int) -> list[Case]:
     case = partial(Case, batch_size=options.batch_size)
     objects = partial(sources.objects, uri=f"{uri}/objects", count=count, client=client)
-    cases = [case("Layout, raw bytes", "one object a sample", objects, warm=False)]
+    cases = [case("Raw bytes, by layout", "one object a sample", objects, warm=False)]
     for size in options.shard_sizes:
         source = partial(sources.shards, uri=f"{uri}/{size}", client=client)
-        cases.append(case("Layout, raw bytes", f"{size / 1e6:g} MB shards", source))
+        cases.append(case("Raw bytes, by layout", f"{size / 1e6:g} MB shards", source))
     if model := options.model:
         cases.append(
             case(f"Training {model}", "one object a sample", partial(objects, decode=True), False, model)
@@ -91,9 +91,9 @@ def _loader_cases(uri: str, client: str, options: Options, parts: int = 1) -> li
     case = partial(Case, batch_size=options.batch_size)
     shards = partial(sources.shards, uri=uri, client=client, parts=parts)
     if isinstance(open_store(uri), S3Store):
-        cases = [case("Client, raw bytes", name, partial(shards, client=name)) for name in CLIENTS]
+        cases = [case("Raw bytes, by client", name, partial(shards, client=name)) for name in CLIENTS]
     else:
-        cases = [case("Client, raw bytes", "path", shards)]
+        cases = [case("Raw bytes, by client", "path", shards)]
     for workers in options.workers or sorted({max(1, default_workers() // 2), default_workers()}):
         source = partial(shards, decode=True, workers=workers)
         cases.append(case("Decode and crop to 224", f"{workers} worker{'s' * (workers != 1)}", source))
