@@ -1,6 +1,6 @@
 """Compares `shardline train` with a bare PyTorch loop whose batches already lie on the device.
 
-    python benchmarks/training/throughput.py --image-size 224 --batch-size 256 --steps 300
+    python benchmarks/training/throughput.py --image-size 224 --batch-size 256 --steps 200
 
 Both train resnet18 with the same precision, memory layout and optimizer, in alternate rounds. Shardline
 also reads, checks, decodes and crops 500 x 375 JPEGs, and logs. Neither's first steps are timed.

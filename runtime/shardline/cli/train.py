@@ -56,7 +56,7 @@ def train(
     compress: Annotated[
         Literal["none", "fp16", "bf16", "powersgd"], _option(_ENGINE, "Gradient compression, with ddp.")
     ] = "none",
-    powersgd_rank: Annotated[int, _option(_ENGINE, "Higher is more exact and sends more.")] = 4,
+    powersgd_rank: Annotated[int, _option(_ENGINE, "Higher is more exact and sends more.")] = 8,
     precision: Annotated[
         Literal["fp32", "bf16", "fp16"] | None,
         _option(_ENGINE, "Mixed on a GPU and fp32 on a CPU by default."),

@@ -39,7 +39,7 @@ class Settings(BaseModel):
     device: Literal["cpu", "cuda"] | None = None
     strategy: Literal["ddp", "fsdp", "zero1", "zero2", "zero3"] = "ddp"
     compress: Literal["none", "fp16", "bf16", "powersgd"] = "none"
-    powersgd_rank: PositiveInt = 4
+    powersgd_rank: PositiveInt = 8
     precision: Precision | None = None
     activation_checkpointing: bool = False
     compile: bool = False

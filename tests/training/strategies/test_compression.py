@@ -26,7 +26,7 @@ def test_half_precision_sends_half(mode, uncompressed, digits, tmp_path):
 def test_powersgd_compresses_within_a_short_run_and_resumes_with_its_errors(uncompressed, digits, tmp_path):
     result = run(digits, tmp_path / "unbroken", 2, compress="powersgd", **FLAGS)
     assert result.gradient_bytes_sent + result.gradient_bytes_saved == plain_bytes(result)
-    assert 1 / 3 < result.gradient_bytes_sent / plain_bytes(result) < 0.36  # 10 of 30 steps go uncompressed
+    assert 1 / 3 < result.gradient_bytes_sent / plain_bytes(result) < 0.37  # 10 of 30 steps go uncompressed
     assert abs(result.final_loss - uncompressed.final_loss) < 0.1
 
     run(digits, tmp_path / "broken", 2, compress="powersgd", stop_at=15, **FLAGS)
