@@ -50,6 +50,14 @@ def test_waiting_requests_share_inferences_and_get_their_own_rows(zoo, gate, mon
     assert 3 < max(sizes) <= BATCH
 
 
+def test_no_stream_takes_more_than_its_share(zoo, gate, monkeypatch):
+    engine, sizes, run = engine_of(zoo, "adder", batching=Batching.ON), [], Engine.run
+    monkeypatch.setattr(Engine, "run", lambda self, x: sizes.append(count_rows(x)) or run(self, x))
+    all_at_once(engine, [{"a": np.ones((1, 2), np.float32), "b": np.ones((1, 2), np.int32)}] * 8, gate)
+    assert sum(sizes) == 8
+    assert max(sizes) <= -(-8 // engine.streams)
+
+
 @pytest.mark.parametrize("example", [((1, 2), (5, 9)), ((1, 2), (1, 2)), ((1, 2),)])
 def test_a_model_that_mixes_rows_is_never_batched(tmp_path, gate, example):
     graphs.release_centrer(tmp_path, example=example)

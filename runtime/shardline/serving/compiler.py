@@ -73,7 +73,9 @@ def _batching_pays(engine: Engine, row: ir.Tensors) -> bool:
     if single > _HEAVY_SECONDS:
         return False
     batch = {name: np.repeat(value, _TRIAL_ROWS, axis=0) for name, value in row.items()}
-    return single * _TRIAL_ROWS > _WORTHWHILE * _best_seconds(engine, batch)
+    together = _best_seconds(engine, batch)
+    single = min(single, _best_seconds(engine, row))  # or load that ended meanwhile would look like a gain
+    return single * _TRIAL_ROWS > _WORTHWHILE * together
 
 
 def _best_seconds(engine: Engine, inputs: ir.Tensors) -> float:

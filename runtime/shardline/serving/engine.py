@@ -5,6 +5,7 @@ every later use, so one bad tensor would end the service. Here a thread waits on
 """
 
 import asyncio
+import math
 import queue
 import threading
 from collections import deque
@@ -52,6 +53,7 @@ class Engine:
         for _ in range(requests):
             self._idle.put(compiled.create_infer_request())
         self._waiting: deque[_Job] = deque()
+        self._in_hand = 0  # jobs, waiting or running
         self._lock = threading.Lock()
         self._threads = ThreadPoolExecutor(requests, thread_name_prefix="infer")
 
@@ -84,9 +86,16 @@ class Engine:
 
     def _submit(self, inputs: Tensors) -> Future[Tensors]:
         job = _Job(inputs)
-        self._waiting.append(job)
+        job.result.add_done_callback(self._finished)
+        with self._lock:
+            self._in_hand += 1
+            self._waiting.append(job)
         self._threads.submit(self._work)
         return job.result
+
+    def _finished(self, _: Future[Tensors]) -> None:
+        with self._lock:
+            self._in_hand -= 1
 
     def _work(self) -> None:
         jobs = self._take()
@@ -108,6 +117,8 @@ class Engine:
         return jobs
 
     def _has_room(self, jobs: list[_Job], job: _Job) -> bool:
+        if len(jobs) >= math.ceil(self._in_hand / self.streams):
+            return False  # a stream that took more than its share would leave another idle
         return self.batch > 1 and sum(j.rows for j in jobs) + job.rows <= self.batch and job.joins(jobs[0])
 
     def _run_together(self, jobs: list[_Job]) -> bool:
