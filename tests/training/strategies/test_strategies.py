@@ -1,3 +1,7 @@
+import os
+from functools import partial
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -5,6 +9,7 @@ from shardline.images import prepare
 from shardline.loading import Normalize
 from shardline.shards import open_dataset
 from shardline.training import load_trained
+from tests.training import recipes
 from tests.training.ranks import assert_same_weights, run, saved_steps
 
 STRATEGIES = ["ddp", "fsdp", "zero1", "zero2", "zero3"]
@@ -94,3 +99,23 @@ def test_bf16_stays_near_fp32_and_resumes_exactly(strategy, reference, digits, t
     run(digits, tmp_path / "broken", 2, stop_at=44, **flags)
     run(digits, tmp_path / "broken", 2, **flags)
     assert_same_weights(tmp_path / "broken", tmp_path / "unbroken")
+
+
+def traced(task):
+    """Dynamo and AOTAutograd are real; eager kernels stand in for Inductor's, which take minutes to build."""
+    torch.compile = partial(torch.compile, backend=_counted)
+    return recipes.plain(task)
+
+
+def _counted(graph, inputs):
+    Path(os.environ["COMPILED"]).touch()
+    return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "fsdp", "zero2"])
+def test_a_compiled_model_trains_to_the_same_weights(strategy, reference, digits, tmp_path, monkeypatch):
+    monkeypatch.setenv("COMPILED", str(tmp_path / "compiled"))
+    run(digits, tmp_path, 2, model=f"{__name__}:traced", epochs=5, strategy=strategy, compile=True)
+    assert (tmp_path / "compiled").exists()
+    monkeypatch.setattr(torch, "compile", torch.compile)  # loading calls the recipe here too
+    assert_same_weights(tmp_path, reference.run, 1e-4)

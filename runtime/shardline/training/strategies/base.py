@@ -30,7 +30,10 @@ class Strategy(ABC):
             self.blocks = recompute_activations(recipe.model, self.blocks)
         self.module, self.optimizer = self._distribute()
         if settings.compile:
-            recipe.model.compile()
+            # Only `forward`: a call that passes through FSDP's hooks would silently run uncompiled.
+            sharded_blocks = self.blocks if settings.strategy == "fsdp" else []
+            for part in sharded_blocks or [recipe.model]:
+                part.forward = torch.compile(part.forward)
 
     @abstractmethod
     def _distribute(self) -> tuple[nn.Module, torch.optim.Optimizer]:
