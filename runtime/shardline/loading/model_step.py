@@ -26,7 +26,7 @@ class ModelStep:
 
         self._device = best_device()
         self._model = torch.nn.Sequential(Normalize(), timm.create_model(name)).to(self._device)
-        self._model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model.to(memory_format=torch.channels_last)
         self._optimizer = torch.optim.SGD(self._model.parameters(), lr=1e-3, momentum=0.9)
         # The first steps choose kernels and allocate memory.
         images = torch.zeros(batch_size, 224, 224, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
