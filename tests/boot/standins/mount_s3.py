@@ -67,8 +67,13 @@ source = f"{options.bucket}:/{options.prefix.rstrip('/')}" if options.prefix els
 subprocess.run(
     ["s3fs", source, options.directory, "-o", ",".join(settings)], env=os.environ | keys, check=True
 )
-try:  # s3fs goes to the background before it has seen the bucket; Mountpoint does so after
+# Mountpoint sees the bucket before it goes to the background, and s3fs after. So on a bad bucket the listing
+# either fails or, once s3fs has unmounted, shows the folder beneath.
+try:
     list(Path(options.directory).iterdir())
+    mounted = os.path.ismount(options.directory)
 except OSError:
+    mounted = False
+if not mounted:
     sys.exit(f"Error: initial ListObjectsV2 failed for bucket {options.bucket}")
 print(f"bucket {options.bucket} is mounted at {options.directory}")
