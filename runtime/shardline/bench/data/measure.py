@@ -83,10 +83,12 @@ def measure(case: Case, environment: Mapping[str, str], method: str = "forkserve
         tempfile.TemporaryDirectory(prefix="shardline-bench-") as cache,
         ProcessPoolExecutor(1, multiprocessing.get_context(method)) as process,
     ):
-        return process.submit(_run, case, dict(environment), Path(cache)).result()
+        return process.submit(_run, case, dict(os.environ), dict(environment), Path(cache)).result()
 
 
-def _run(case: Case, environment: dict[str, str], cache: Path) -> Figures:
+def _run(case: Case, callers: dict[str, str], environment: dict[str, str], cache: Path) -> Figures:
+    os.environ.clear()  # a fork server keeps the variables that it was started with
+    os.environ.update(callers)
     multiprocessing.set_start_method(None, force=True)  # workers start as they do in a user's script
     if environment:
         for name in _CREDENTIALS_ELSEWHERE:
