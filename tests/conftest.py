@@ -32,11 +32,28 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# Each worker's folders, in order. A folder builds its costly fixtures once, and folders that share a
+# process (its fork server, its native threads) always meet in the same order.
+LANES = [
+    "stacks cloud loading job docs models export contract packaging rehearsal cli constructs test_telemetry",
+    "serving shards images training storage boot bench",
+]
+
+
+def place(item):
+    """The lane and the position in it. A folder that is not listed runs last."""
+    folder = item.nodeid.split("/")[1].split(".")[0]
+    for lane, folders in enumerate(map(str.split, LANES)):
+        if folder in folders:
+            return lane, folders.index(folder)
+    return lane, len(folders)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep each top folder on one worker, so that its costly fixtures are built once."""
+    items.sort(key=place)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.nodeid.split("/")[1].split(".")[0]))
+        item.add_marker(pytest.mark.xdist_group(f"lane-{place(item)[0]}"))
 
 
 def pytest_runtest_setup(item):
