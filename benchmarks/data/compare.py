@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import mmap
 import os
 import re
 from collections.abc import Iterator
@@ -44,8 +45,8 @@ def contenders(tars: list[str], transform: str, sweep: bool) -> Iterator[tuple[s
     ours = partial(sources.shards, uri="s3://bench/shards", decode=not raw)
     if transform != "torchvision":
         yield "Shardline", ours, True
-    if raw:
         yield "Shardline, no cache", partial(ours, cached=False), False
+    if raw:
         source = partial(peers.connector_objects, transform=transform, workers=16)
         yield "S3MapDataset, small objects", source, False
     tried = [0, 2, 4, 6] if raw else [2, 3, 4]
@@ -69,6 +70,11 @@ def load_into_memory(folder: Path) -> None:
         for path in [*folder.rglob("*.tar"), *folder.rglob("*.bin")]:
             with path.open("rb") as file:
                 os.sendfile(nowhere.fileno(), file.fileno(), 0, path.stat().st_size)
+
+
+def touch_free_memory(size: int) -> None:
+    """A hypervisor that takes idle pages back would charge whoever fills the page cache next for them."""
+    mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE).close()
 
 
 def main() -> None:
@@ -105,6 +111,7 @@ def main() -> None:
 
         def before(done: int, total: int) -> None:
             load_into_memory(arguments.folder)
+            touch_free_memory(3 << 30)
             update(done, total)
 
         measure_all(chosen, arguments.rounds, server.environment, before, ["peers"], record)

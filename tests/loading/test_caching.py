@@ -1,13 +1,17 @@
 import multiprocessing
+import os
+import resource
 import shutil
 import time
 from contextlib import suppress
 from itertools import islice
 
+import psutil
 import pytest
 
 from shardline.contract import env
 from shardline.loading import Loader
+from shardline.shards import Sample, write_dataset
 from tests.loading import datasets
 from tests.loading.datasets import each_once, names, shard_bytes_served
 
@@ -103,6 +107,51 @@ def test_damaged_cache_files_are_fetched_again(s3, tmp_path, size):
         block.write_bytes(data)
     assert each_once(names(loader), 200)
     assert [block.read_bytes() for block in blocks] == good
+
+
+@pytest.mark.parametrize("damage", ["another block of the same size", "a flipped seal", "no seals"])
+def test_a_sealed_block_is_trusted_no_more_than_any_other(s3, tmp_path, damage):
+    datasets.write(s3.folder / "bucket/d", 60, size=20_000)
+    loader = Loader("s3://bucket/d", cache_dir=tmp_path / "cache")
+    list(loader)
+    block, *others = sorted((tmp_path / "cache").glob("*/*/*"))
+    good = block.read_bytes()
+    damaged = {
+        "another block of the same size": next(
+            other.read_bytes() for other in others if other.stat().st_size == len(good)
+        ),
+        "a flipped seal": good[:-1] + bytes([good[-1] ^ 1]),
+        "no seals": good[: len(good) // 512 * 512],
+    }
+    block.write_bytes(damaged[damage])
+    assert each_once(names(loader), 60)
+    assert block.read_bytes() == good
+
+
+def test_large_samples_of_several_fields_come_back_whole(tmp_path):
+    written = [
+        Sample(f"é{n}", n % 2, {"txt": b"%d" % n, "bin": os.urandom(20_000 + n), "empty": b""})
+        for n in range(600)
+    ]
+    write_dataset(tmp_path / "d", {"train": written}, classes=["a", "b"], shard_size=4 << 20)
+    loader = Loader(tmp_path / "d", shuffle=False, cache_dir=tmp_path / "cache")
+    for _ in ("cold", "warm"):
+        assert [sample for batch in loader for sample in batch] == written
+    assert loader.stats.cache_hit_share == 0.5
+
+
+def test_open_blocks_leave_the_program_its_descriptors(tmp_path):
+    datasets.write(tmp_path / "d", 600, size=20_000)
+    loader = Loader(tmp_path / "d", cache_dir=tmp_path / "cache", connections=2)
+    limits, before = resource.getrlimit(resource.RLIMIT_NOFILE), psutil.Process().num_fds()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (2 * before + 60, limits[1]))
+    try:
+        for _ in ("cold", "warm"):
+            assert each_once(names(loader), 600)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert loader.stats.cache_hit_share == 0.5
+    assert psutil.Process().num_fds() <= before
 
 
 def test_a_cache_cleared_mid_epoch_costs_only_time(s3, tmp_path):

@@ -1,5 +1,6 @@
 import itertools
 import multiprocessing
+import os
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -99,7 +100,7 @@ def test_a_damaged_shard_is_named_and_never_cached(s3, remote, client, damage, t
     with pytest.raises(CorruptData, match=shard.key):
         names(loader)
     for block in (tmp_path / "cache").rglob(f"{shard.checksum}*"):
-        assert block.read_bytes() in good
+        assert block.read_bytes() in good  # these samples are small, so no seals follow them
     path.write_bytes(good)
     assert each_once(names(loader), 200)
 
@@ -124,6 +125,24 @@ def test_a_loader_used_in_the_parent_works_in_a_child(remote, method):
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
         assert list(pool.map(epoch, loaders)) == expected
     assert [names(loader) for loader in loaders] == expected
+
+
+def test_opening_and_the_first_epoch_share_one_native_client(remote, monkeypatch):
+    from s3torchconnectorclient import _mountpoint_s3_client as native
+
+    made, make = [], native.MountpointS3Client
+    monkeypatch.setattr(native, "MountpointS3Client", lambda **settings: made.append(1) or make(**settings))
+    assert each_once(names(Loader(remote)), 200)
+    assert len(made) == 1
+
+
+def test_a_loader_opened_in_the_parent_is_first_used_in_a_child(remote, client):
+    loader = Loader(remote, client=client)
+    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(len(names(loader))))
+    child.start()
+    assert each_once(names(loader), 200)
+    child.join()
+    assert child.exitcode == 200
 
 
 def test_a_child_forked_mid_epoch_can_read(remote, client):

@@ -4,6 +4,7 @@ It serves FOLDER/bucket/key with threads and sendfile, so that it takes little C
 It speaks plain HTTP, checks no signature and never throttles, unless it is given a fault.
 """
 
+import os
 import re
 import threading
 import time
@@ -124,11 +125,12 @@ class _Handler(BaseHTTPRequestHandler):
                 data[len(data) // 2] ^= 1
                 self.wfile.write(data)
                 return None
-            began = time.monotonic()
+            began, socket = time.monotonic(), self.connection.fileno()
             for offset in range(start, stop, _SLICE):
                 end = min(stop, offset + _SLICE)
                 time.sleep(max(0, began + (end - start) / self.server.bytes_per_second - time.monotonic()))
-                self.connection.sendfile(file, offset, end - offset)
+                while offset < end and (sent := os.sendfile(socket, file.fileno(), offset, end - offset)):
+                    offset += sent
         if fault == "stall":
             self.server.closing.wait()
         return None

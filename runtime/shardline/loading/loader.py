@@ -20,7 +20,7 @@ from shardline.loading.pipeline import Collate, Pipeline, Transform, default_wor
 from shardline.loading.position import Position
 from shardline.loading.stats import Stats
 from shardline.shards import Dataset
-from shardline.shards.clients import choose_client, mounted, open_through
+from shardline.shards.clients import Client, choose_client, mounted, open_through
 from shardline.shards.fetching import Split
 from shardline.shards.plan import SHUFFLE_BYTES, Blocks, Epoch
 from shardline.shards.reader import CONNECTIONS, Reader
@@ -70,7 +70,8 @@ class Loader:
             raise ShardlineError(f"rank {self.rank} must be less than world_size {self.world_size}.")
 
         client = choose_client(client)
-        self.dataset = open_through(client, dataset)
+        connected = Client(client, connections)
+        self.dataset = open_through(connected, dataset)
         if client == "mount":
             mounted(self.dataset.shard_store)
             cache_dir = None  # Mountpoint has a cache of its own
@@ -80,7 +81,7 @@ class Loader:
         blocks = Blocks([shard.samples for shard in shards], [shard.size for shard in shards])
         self._split = Split(self.dataset, shards, blocks)
         cache = Path(cache_dir) if cache_dir and cache_bytes != 0 else None
-        self._reader = Reader(self._split, client, connections, cache, cache_bytes)
+        self._reader = Reader(self._split, connected, cache, cache_bytes)
         self._position = Position(
             dataset=self.dataset.id, split=split, shuffle=shuffle, seed=seed, shuffle_bytes=shuffle_bytes
         )
@@ -142,7 +143,8 @@ class Loader:
             order.discard(stretch.world_size, stretch.samples)
         start, stop = self._span(at)
         halt = threading.Event()
-        samples = self._reader.read(order.share(self.rank, self.world_size), start, stop, halt)
+        prepared = self.batch_size if self._pipeline.raw else 0
+        samples = self._reader.read(order.share(self.rank, self.world_size), start, stop, halt, prepared)
         batches = self._pipeline.batches(samples, self.batch_size, f"{at.seed} {at.epoch}", halt)
         with closing(batches):
             for first, batch in zip(range(start, stop, self.batch_size), batches, strict=True):

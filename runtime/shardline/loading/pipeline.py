@@ -46,6 +46,11 @@ class Pipeline:
                 self._workers = Workers(self._recipe, workers)
                 weakref.finalize(self, self._workers.close)
 
+    @property
+    def raw(self) -> bool:
+        """Batches are the reader's samples, so there is no stage here to run ahead."""
+        return not (self._images or self._recipe)
+
     def close(self) -> None:
         if self._workers:
             self._workers.close()
@@ -54,6 +59,11 @@ class Pipeline:
         self, samples: Generator[Numbered, None, None], batch_size: int, key: str, halt: threading.Event
     ) -> Generator[Any, None, None]:
         """`key` and a sample's number fix its seed, whatever the batch, worker or rank it falls to."""
+        if self.raw:
+            with closing(samples):
+                while batch := [sample for _, sample in islice(samples, batch_size)]:
+                    yield batch
+            return
         with ThreadPoolExecutor(max(1, self._count), "shardline-decode") as pool:
             depth = _DEPTH + (self._count if self._workers else 0)
             started = ahead(self._start(samples, batch_size, key, pool), depth, halt)
@@ -72,9 +82,6 @@ class Pipeline:
         with closing(samples):
             while numbered := list(islice(samples, batch_size)):
                 batch = [sample for _, sample in numbered]
-                if not (self._images or self._recipe):
-                    yield batch.copy
-                    continue
                 seeds = [xxh3_64_intdigest(number.to_bytes(8), salt) for number, _ in numbered]
                 if self._images:
                     yield self._images.submit(batch, seeds, pool, self._transfer)

@@ -11,13 +11,17 @@ high, and it is counted afresh when the cache seems full. Locks are flocks, whic
 import fcntl
 import logging
 import os
+import resource
 import shutil
 import uuid
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from shardline.errors import ShardlineError
+from shardline.shards.seals import ReadAt
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ class BlockCache:
         self._root = directory.expanduser() / "blocks-v1"
         self._folder = self._root / dataset_id
         self.full = False
+        self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2  # the rest are the program's
         try:
             self._root.mkdir(parents=True, exist_ok=True)
             with self._ledger() as ledger:
@@ -53,15 +58,22 @@ class BlockCache:
         fcntl.flock(self._hold, fcntl.LOCK_UN)
         os.close(self._hold)
 
-    def prefetch(self, name: str, size: int) -> bool:
-        """Whether the block is here. If so, the operating system starts to read it."""
+    def open(self, name: str, size: int) -> ReadAt | None:
+        """None unless the block is here, with that size. If so, the operating system starts to read it."""
         try:
-            with (self._folder / name).open("rb", buffering=0) as file:
-                if hasattr(os, "posix_fadvise"):
-                    os.posix_fadvise(file.fileno(), 0, size, os.POSIX_FADV_WILLNEED)
+            file = os.open(name, os.O_RDONLY, dir_fd=self._hold)
         except OSError:
-            return False
-        return True
+            return None
+        read = partial(os.pread, file)
+        weakref.finalize(read, os.close, file)
+        if os.lseek(file, 0, os.SEEK_END) != size:
+            self.discard(name)
+            return None
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file, 0, size, os.POSIX_FADV_WILLNEED)
+        if file >= self._descriptors:  # they are numbered from the lowest that is free
+            return lambda size, start: self.read(name, start, size)
+        return read
 
     def read(self, name: str, start: int, size: int) -> bytes:
         """Short or empty if the block is damaged or gone."""
@@ -74,17 +86,17 @@ class BlockCache:
         except OSError:
             return b""
 
-    def put(self, name: str, data: bytes) -> bool:
+    def put(self, name: str, *parts: bytes) -> bool:
         """Keep the block if there is room. A disk that fails costs hits, never the run."""
         if self.full:
             return False
-        partial = self._folder / f"{uuid.uuid4().hex}{_PARTIAL}"
+        unfinished = self._folder / f"{uuid.uuid4().hex}{_PARTIAL}"
         try:
-            with partial.open("wb") as file:
-                if self._reserve(file.fileno(), len(data)):
-                    file.write(data)
+            with unfinished.open("wb") as file:
+                if self._reserve(file.fileno(), sum(map(len, parts))):
+                    file.writelines(parts)
                     file.flush()
-                    partial.replace(self._folder / name)
+                    unfinished.replace(self._folder / name)
                     return True
         except FileNotFoundError:
             pass  # the folder was cleared, or a recount took the file for abandoned before it was locked
@@ -93,7 +105,7 @@ class BlockCache:
             log.warning("No more blocks are cached in %s: %s.", self._root, error.strerror)
         finally:
             with suppress(OSError):
-                partial.unlink()
+                unfinished.unlink()
         return False
 
     def discard(self, name: str) -> None:

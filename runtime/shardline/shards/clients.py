@@ -3,7 +3,6 @@
 import logging
 import os
 import threading
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -59,33 +58,42 @@ class Client:
 
     def __init__(self, name: str, connections: int) -> None:
         self._name = "boto3" if name == "connector" and not connector.usable() else name
-        self._connections = connections
+        self.connections = connections
+        self._pid = os.getpid()
         self._lock = threading.Lock()
         self._boto3: S3Client | None = None
         self._connector = connector.Connector()
         self._warned = False
 
+    def __reduce__(self) -> tuple[type["Client"], tuple[str, int]]:
+        return Client, (self._name, self.connections)
+
+    def in_this_process(self) -> "Client":
+        """A forked child must not share its parent's connections."""
+        return self if self._pid == os.getpid() else Client(self._name, self.connections)
+
     def read(self, store: Store, key: str) -> bytes:
         """A small object, whole."""
         store = mounted(store) if self._name == "mount" else store
-        return self._read_s3(store, key, None) if isinstance(store, S3Store) else store.read(key)
+        return self.read_s3(store, key) if isinstance(store, S3Store) else store.read(key)
 
     def read_range(self, store: Store, key: str, start: int, length: int) -> bytes:
         store = mounted(store) if self._name == "mount" else store
         if not isinstance(store, S3Store):
             return store.read_range(key, start, length)
-        data = self._read_s3(store, key, (start, start + length))
+        data = self.read_s3(store, key, (start, start + length))
         if len(data) != length:
             raise CorruptData(f"{store.locate(key)} ends before byte {start + length}.")
         return data
 
     def close(self) -> None:
-        """Ends the connector's native threads too, which a fork must not find running."""
+        """Gives back the connections, and the connector's threads and buffers. A later read opens them."""
         self._connector.close()
         if self._boto3:
             self._boto3.close()
 
-    def _read_s3(self, store: S3Store, key: str, span: _Span) -> bytes:
+    def read_s3(self, store: S3Store, key: str, span: _Span = None) -> bytes:
+        """Through the API, even for the mount, which remembers that an object was not there."""
         return (self._read_connector if self._name == "connector" else self._read_boto3)(store, key, span)
 
     def _read_boto3(self, store: S3Store, key: str, span: _Span) -> bytes:
@@ -113,20 +121,19 @@ class Client:
                     retries={"mode": "standard", "total_max_attempts": 2},  # to renew a token
                     connect_timeout=STALL_SECONDS,
                     read_timeout=STALL_SECONDS,
-                    max_pool_connections=self._connections,
+                    max_pool_connections=self.connections,
                 )
                 self._boto3 = boto3.Session().client("s3", config=config)
             return self._boto3
 
 
-def open_through(client: str, location: Location | Dataset) -> Dataset:
-    """`open_dataset`, with the loader's patience and without waiting for a boto3 client to be made."""
+def open_through(client: Client, location: Location | Dataset) -> Dataset:
+    """`open_dataset`, with the loader's patience, and on a connection that the first epoch can use."""
     if isinstance(location, Dataset) or not isinstance(store := open_store(location), S3Store):
         return open_dataset(location)
-    with closing(Client("boto3" if client == "mount" else client, 1)) as reader:
 
-        class Through(S3Store):
-            def read(self, key: str) -> bytes:
-                return patiently(lambda: reader.read(self, key))
+    class Through(S3Store):
+        def read(self, key: str) -> bytes:
+            return patiently(lambda: client.read_s3(self, key))
 
-        return Dataset(store, Manifest.load(Through(store.bucket, store.prefix)))
+    return Dataset(store, Manifest.load(Through(store.bucket, store.prefix)))

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -12,8 +13,11 @@ from botocore.configprovider import ConfiguredEndpointProvider
 from shardline.storage import S3Store
 from shardline.storage.failures import explained
 
+_PART_BYTES = 5 << 20  # the least allowed. Every read gets a buffer of this size
+
 _started_in: set[int] = set()  # this process and its ancestors, if they made a native client
 _regions: dict[str, str] = {}  # of buckets that are not in the configured region
+_connectors: "weakref.WeakSet[Connector]" = weakref.WeakSet()
 
 
 class ConnectorFailed(Exception):
@@ -29,6 +33,7 @@ class Connector:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._natives: dict[str | None, Any] = {}
+        _connectors.add(self)
 
     def read(self, store: S3Store, key: str, span: tuple[int, int] | None, timeout: float) -> bytes:
         from s3torchconnectorclient import S3Exception
@@ -58,22 +63,24 @@ class Connector:
 
         with self._lock, explained(store.uri):
             region = _regions.get(store.bucket)
-            if region not in self._natives:
+            if (native := self._natives.get(region)) is None:
                 _started_in.add(os.getpid())
-                session = botocore.session.Session()  # for its settings; a boto3 client takes 0.3 s to make
+                # Only for its settings. A boto3 client takes 0.3 s to make.
+                session = botocore.session.Session(include_builtin_handlers=False)
                 profile = session.get_scoped_config()
                 endpoint = ConfiguredEndpointProvider(session.full_config, profile, "s3").provide()
                 if session.get_config_variable("ignore_configured_endpoint_urls"):
                     endpoint = None
                 configured = os.environ.get("AWS_REGION") or session.get_config_variable("region")
-                self._natives[region] = MountpointS3Client(
+                native = self._natives[region] = MountpointS3Client(
                     region=region or configured or "us-east-1",
                     endpoint=endpoint,
                     force_path_style=endpoint is not None,
                     user_agent_prefix="shardline",
                     max_attempts=3,
+                    part_size=_PART_BYTES,
                 )
-            return self._natives[region]
+            return native
 
 
 def learn_region(store: S3Store) -> None:
@@ -86,6 +93,8 @@ def _join_native_threads() -> None:
     if os.getpid() in _started_in:
         from s3torchconnectorclient._mountpoint_s3_client import join_all_managed_threads
 
+        for connector in list(_connectors):
+            connector.close()
         with suppress(Exception):  # a client is still in use
             join_all_managed_threads(0.2)
 

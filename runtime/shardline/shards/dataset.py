@@ -70,7 +70,7 @@ class Dataset:
                 start, length = index.span(first, stop)
                 data = store.read_range(shard.key, start, length)
                 index.check(first, stop, data, start)
-                yield from (index.sample(i, data, start) for i in range(first, stop))
+                yield from index.samples(first, stop, data, start)
 
 
 def open_dataset(location: Location | Dataset) -> Dataset:

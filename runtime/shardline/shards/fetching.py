@@ -3,12 +3,11 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
-
-from xxhash import xxh3_64_intdigest
 
 from shardline.errors import CorruptData, NotFound
 from shardline.shards.cache import BlockCache
@@ -19,11 +18,13 @@ from shardline.shards.manifest import Shard
 from shardline.shards.plan import GROUP_SAMPLES, Blocks
 from shardline.shards.retries import patiently
 from shardline.shards.sample import Sample
+from shardline.shards.seals import SEAL_BYTES, SealedBlock, seal
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Numbered: TypeAlias = tuple[int, Sample]  # with a number that is the sample's own in every epoch
+Piece: TypeAlias = Callable[[int], Numbered]  # gives the sample of each turn once, on any thread
 
 _LARGE_SAMPLE = 16 << 10  # worth a read of its own from the cache, rather than waiting in memory
 
@@ -57,9 +58,18 @@ class _Run(NamedTuple):
     def name(self) -> str:
         return f"{self.shard.checksum}-{self.first}-{self.stop}"
 
-    def samples(self, wanted: list[int], data: bytes) -> list[Numbered]:
-        start = self.span[0]
-        return [(self.number << 32 | i, self.table.sample(i, data, start)) for i in wanted]
+    @property
+    def large(self) -> bool:
+        return self.span[1] >= (self.stop - self.first) * _LARGE_SAMPLE
+
+    def held(self, data: bytes) -> dict[int, Numbered]:
+        samples = self.table.samples(self.first, self.stop, data, self.span[0])
+        return {i: (self.number << 32 | i, sample) for i, sample in enumerate(samples, self.first)}
+
+    def turns(self, first: int, count: int) -> list[int]:
+        """`count` samples from place `first`, wrapping at the end."""
+        length = self.stop - self.first
+        return [self.first + place % length for place in range(first, first + count)]
 
 
 class Fetcher:
@@ -77,59 +87,91 @@ class Fetcher:
         self._whole_blocks = whole_blocks
         self._tars = split.dataset.shard_store
         self._lock = threading.Lock()
+        self._hashing = threading.Lock()  # threads that hash together mostly trade the interpreter's lock
         self._index_locks: dict[int, threading.Lock] = {}
 
-    def piece(self, block: int, first: int, count: int) -> Iterator[Numbered]:
-        """Does the slow part now. The iterator reads, at most, from the operating system's page cache."""
-        blocks, cache = self._split.blocks, self._cache
-        number, low, length = blocks.shard.item(block), blocks.start.item(block), blocks.length.item(block)
-        run = _Run(number, self._split.shards[number], self._index(number), low, low + length)
-        wanted = [low + (first + turn) % length for turn in range(count)]
-        size = run.span[1]
-        large = size >= length * _LARGE_SAMPLE
+    def start(self, block: int, first: int, count: int, pool: Executor) -> Piece:
+        """Returns at once. A thread would cost more than it takes to open a block of large samples."""
+        number = self._split.blocks.shard.item(block)
+        if self._cache and (table := self._recent_index(number)):
+            run = self._run(block, table)
+            if run.large and (piece := self._from_cache(self._cache, run, run.turns(first, count))):
+                return piece
+        future = pool.submit(self._piece, block, first, count)
+        return lambda turn: future.result()(turn)
 
-        if cache and cache.prefetch(run.name, size):
-            with self._lock:
-                self._split.cached_bytes += size
-            if large:
-                return self._one_by_one(cache, run, wanted)
-            return _released(run.samples(wanted, self._cached(cache, run)))
-        if count == length or (self._whole_blocks and cache and not cache.full):
+    def _run(self, block: int, table: ShardIndex) -> _Run:
+        blocks = self._split.blocks
+        number, low = blocks.shard.item(block), blocks.start.item(block)
+        return _Run(number, self._split.shards[number], table, low, low + blocks.length.item(block))
+
+    def _piece(self, block: int, first: int, count: int) -> Piece:
+        cache, run = self._cache, self._run(block, self._index(self._split.blocks.shard.item(block)))
+        wanted = run.turns(first, count)
+        if cache and (piece := self._from_cache(cache, run, wanted)):
+            return piece
+        if count == run.stop - run.first or (self._whole_blocks and cache and not cache.full):
             data = self._fetch(run)
-            if cache and cache.put(run.name, data) and large:
-                return self._one_by_one(cache, run, wanted)
-            return _released(run.samples(wanted, data))
+            if cache and self._keep(cache, run, data) and run.large:
+                piece = self._on_disk(cache, run, wanted)
+                if piece:
+                    return piece
+            return _in_memory(wanted, (run, data))
 
-        samples: list[Numbered] = []
         wrap = run.stop - wanted[0]
-        for places in filter(None, (wanted[:wrap], wanted[wrap:])):
-            part = run._replace(first=places[0], stop=places[-1] + 1)
-            samples += part.samples(places, self._fetch(part))
-        return _released(samples)
+        spans = filter(None, (wanted[:wrap], wanted[wrap:]))
+        parts = [run._replace(first=places[0], stop=places[-1] + 1) for places in spans]
+        return _in_memory(wanted, *((part, self._fetch(part)) for part in parts))
 
-    def _one_by_one(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Iterator[Numbered]:
-        name, table, base = run.name, run.table, run.span[0]
-        for turn, i in enumerate(wanted):
-            start, size = table.span(i, i + 1)
-            data = cache.read(name, start - base, size)
-            if xxh3_64_intdigest(data) != table.checksums.item(i):
-                yield from run.samples(wanted[turn:], self._repair(cache, run))
-                return
-            yield run.number << 32 | i, table.sample(i, data, start)
+    def _from_cache(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Piece | None:
+        piece = (self._on_disk if run.large else self._loaded)(cache, run, wanted)
+        if piece:
+            with self._lock:
+                self._split.cached_bytes += run.span[1]
+        return piece
 
-    def _cached(self, cache: BlockCache, run: _Run) -> bytes:
-        data = cache.read(run.name, 0, run.span[1])
+    def _on_disk(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Piece | None:
+        (base, size), fields = run.span, run.table.field_count(run.first, run.stop)
+        if not (read := cache.open(run.name, size + SEAL_BYTES * fields)):
+            return None
+        sample_at = SealedBlock(read, run.table.rows(run.first, run.stop), base, size, fields).sample
+        first, numbers = run.first, run.number << 32
+        repaired: dict[int, Numbered] = {}
+        repairing = threading.Lock()
+
+        def take(turn: int) -> Numbered:
+            i = wanted[turn]
+            if sample := sample_at(i - first):
+                return numbers | i, sample
+            with repairing:
+                if not repaired:
+                    repaired.update(run.held(self._repair(cache, run)))
+                return repaired[i]
+
+        return take
+
+    def _loaded(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Piece | None:
+        start, size = run.span
+        if not (data := cache.read(run.name, 0, size)):
+            return None
         try:
-            run.table.check(run.first, run.stop, data, run.span[0])
+            run.table.check(run.first, run.stop, data, start)
         except CorruptData:
-            return self._repair(cache, run)
-        return data
+            data = self._repair(cache, run)
+        return _in_memory(wanted, (run, data))
+
+    def _keep(self, cache: BlockCache, run: _Run, data: bytes) -> bool:
+        if cache.full:
+            return False
+        with self._hashing:
+            seals = seal(run.table.rows(run.first, run.stop), data, run.span[0]) if run.large else b""
+        return cache.put(run.name, data, seals)
 
     def _repair(self, cache: BlockCache, run: _Run) -> bytes:
         log.warning("A cached block of %s was damaged or removed, and is fetched again.", run.table.shard)
         cache.discard(run.name)
         data = self._fetch(run)
-        cache.put(run.name, data)
+        self._keep(cache, run, data)
         return data
 
     def _fetch(self, run: _Run) -> bytes:
@@ -139,18 +181,23 @@ class Fetcher:
             data = self._client.read_range(self._tars, run.shard.key, start, size)
             with self._lock:
                 self._split.fetched_bytes += size
-            run.table.check(run.first, run.stop, data, start)
+            with self._hashing:
+                run.table.check(run.first, run.stop, data, start)
             return data
 
         return self._persist(attempt)
 
+    def _recent_index(self, number: int) -> ShardIndex | None:
+        with self._lock:
+            if index := self._split.indexes.get(number):
+                self._split.indexes.move_to_end(number)
+            return index
+
     def _index(self, number: int) -> ShardIndex:
         dataset, indexes, shard = self._split.dataset, self._split.indexes, self._split.shards[number]
         with self._index_locks.setdefault(number, threading.Lock()):
-            with self._lock:
-                if number in indexes:
-                    indexes.move_to_end(number)
-                    return indexes[number]
+            if index := self._recent_index(number):
+                return index
             index = self._persist(
                 lambda: dataset.parse_index(shard, self._client.read(dataset.store, shard.index_key))
             )
@@ -169,8 +216,19 @@ class Fetcher:
             raise CorruptData(f"The dataset {self._split.dataset.uri} is incomplete: {error}") from error
 
 
-def _released(samples: list[Numbered]) -> Iterator[Numbered]:
-    """Lets go of each sample as it is taken."""
-    samples.reverse()
-    while samples:
-        yield samples.pop()
+def _in_memory(wanted: list[int], *reads: tuple[_Run, bytes]) -> Piece:
+    """Cuts the samples out at the first turn, and lets go of each as it is taken.
+
+    Cut out by the many threads that read, they would lie in as many of malloc's arenas, each with its slack.
+    """
+    uncut, cutting = list(reads), threading.Lock()
+    samples: dict[int, Numbered] = {}
+
+    def take(turn: int) -> Numbered:
+        with cutting:
+            while uncut:
+                run, data = uncut.pop()
+                samples.update(run.held(data))
+            return samples.pop(wanted[turn])
+
+    return take

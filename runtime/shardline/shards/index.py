@@ -4,7 +4,8 @@ import io
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from itertools import pairwise
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,11 @@ class Field(NamedTuple):
     extension: str
     start: int  # of its data, in the tar
     size: int
+
+
+# A sample's name, label, checksum and fields. Each field has its place among the fields of all the rows
+# asked for, its extension, its start in the tar and its size. The garbage collector ignores such tuples.
+Row: TypeAlias = tuple[str, int, int, tuple[tuple[int, str, int, int], ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,9 @@ class ShardIndex:
         start = self.offsets.item(first)
         return start, self.offsets.item(stop) - start
 
+    def field_count(self, first: int, stop: int) -> int:
+        return self.field_offsets.item(stop) - self.field_offsets.item(first)
+
     def runs(self, max_bytes: int) -> Iterator[tuple[int, int]]:
         """Cut the shard into (first, stop) runs of at most `max_bytes`, or of one larger sample."""
         first = 0
@@ -76,13 +85,27 @@ class ShardIndex:
                 )
 
     def sample(self, i: int, data: bytes | bytearray | memoryview, start: int) -> Sample:
-        """Copy sample i out of `data`, read from byte `start` of the tar. Call `check` on it first."""
-        view = memoryview(data)
-        rows = self.field_table[self.field_offsets.item(i) : self.field_offsets.item(i + 1)].tolist()
-        found = {
-            self.extensions.item(kind): bytes(view[at - start : at - start + size]) for kind, at, size in rows
-        }
-        return Sample(self.name(i), self.labels.item(i), found)
+        """One of `samples`."""
+        return self.samples(i, i + 1, bytes(data), start)[0]
+
+    def rows(self, first: int, stop: int) -> list[Row]:
+        """Samples first to stop - 1 as Python values, which are much quicker to get together than singly."""
+        text_at, fields_at = (at[first : stop + 1].tolist() for at in (self.name_offsets, self.field_offsets))
+        text, extensions = self.names.data, self.extensions.tolist()
+        names = [str(text[low:high], "utf-8", "surrogateescape") for low, high in pairwise(text_at)]
+        base = fields_at[0]
+        table = self.field_table[base : fields_at[-1]].tolist()
+        every = tuple([(n, extensions[kind], start, size) for n, (kind, start, size) in enumerate(table)])
+        found = [every[low - base : high - base] for low, high in pairwise(fields_at)]
+        labels, checksums = self.labels[first:stop].tolist(), self.checksums[first:stop].tolist()
+        return list(zip(names, labels, checksums, found, strict=True))
+
+    def samples(self, first: int, stop: int, data: bytes, start: int) -> list[Sample]:
+        """Copy samples out of `data`, read from byte `start` of the tar. Call `check` on them first."""
+        return [
+            Sample(name, label, {kind: data[at - start : at - start + size] for _, kind, at, size in found})
+            for name, label, _, found in self.rows(first, stop)
+        ]
 
     def digest(self) -> str:
         """A checksum of the arrays. One of the file would vary with the compressor's version."""
