@@ -8,7 +8,9 @@ import pytest
 import tritonclient.grpc as triton
 from PIL import Image
 
+from shardline.serving import model
 from shardline.serving.admission import Admission
+from shardline.serving.options import Batching, cpu_count
 from shardline.serving.refusals import Unavailable
 from tests.serving import graphs
 from tests.serving.running import command, more_of, running, under_load, until
@@ -46,6 +48,23 @@ def test_a_full_queue_refuses_without_waiting_for_the_engine(models, gate):
         gate.set()
         assert [reply.result().status for reply in admitted] == [200] * 3
         assert server.classify().status == 200
+
+
+def test_a_long_queue_is_decoded_only_a_little_ahead_of_the_engine(models, gate, monkeypatch):
+    decoded, prepare = [], model.prepare
+    monkeypatch.setattr(model, "prepare", lambda *args, **named: decoded.append(1) or prepare(*args, **named))
+    lead = 4 * cpu_count()
+    with (
+        running(models, batching=Batching.OFF, max_queue=3 * lead) as server,
+        ThreadPoolExecutor(3 * lead) as pool,
+    ):
+        gate.clear()
+        replies = [pool.submit(server.classify) for _ in range(3 * lead)]
+        until(lambda: server.metric("shardline_queue_samples") == 3 * lead)
+        assert len(decoded) <= lead
+        gate.set()
+        assert {reply.result().status for reply in replies} == {200}
+    assert len(decoded) == 3 * lead
 
 
 def test_at_ten_times_its_queue_memory_stays_bounded_and_every_reply_is_200_or_503(tmp_path):

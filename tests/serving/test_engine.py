@@ -66,7 +66,9 @@ def test_a_model_that_mixes_rows_is_never_batched(tmp_path, gate, example):
     assert all(result["y"].tolist() == [[-1, 0], [1, 0]] for result in all_at_once(engine, requests, gate))
 
 
-@pytest.mark.parametrize(("per_call", "per_row", "batch"), [(1e-4, 1e-5, BATCH), (1e-4, 3e-3, 1)])
+@pytest.mark.parametrize(
+    ("per_call", "per_row", "batch"), [(1e-4, 1e-5, BATCH), (2e-3, 3e-3, BATCH), (1e-4, 3e-3, 1)]
+)
 def test_auto_batches_only_where_the_trial_shows_a_gain(zoo, monkeypatch, per_call, per_row, batch):
     monkeypatch.setattr(compiler, "_best_seconds", lambda _, inputs: per_call + per_row * count_rows(inputs))
     assert engine_of(zoo, "convnet").batch == batch

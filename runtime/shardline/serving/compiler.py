@@ -14,7 +14,8 @@ from shardline.serving.options import Batching, Options
 
 BATCH = 16
 _WORTHWHILE = 1.5  # times the rows per second of single inferences
-_TRIAL_ROWS = 4
+_TRIAL_SECONDS = 0.25  # of single inferences; a fuller batch shows a gain more clearly
+_FEWEST_TRIAL_ROWS = 4
 _HEAVY_SECONDS = 0.25  # for one row; a batch of those would keep its first request waiting too long
 _SAME = 1e-3
 
@@ -72,10 +73,11 @@ def _batching_pays(engine: Engine, row: ir.Tensors) -> bool:
     single = _best_seconds(engine, row)
     if single > _HEAVY_SECONDS:
         return False
-    batch = {name: np.repeat(value, _TRIAL_ROWS, axis=0) for name, value in row.items()}
+    rows = max(_FEWEST_TRIAL_ROWS, min(BATCH, int(_TRIAL_SECONDS / single)))
+    batch = {name: np.repeat(value, rows, axis=0) for name, value in row.items()}
     together = _best_seconds(engine, batch)
     single = min(single, _best_seconds(engine, row))  # or load that ended meanwhile would look like a gain
-    return single * _TRIAL_ROWS > _WORTHWHILE * together
+    return single * rows > _WORTHWHILE * together
 
 
 def _best_seconds(engine: Engine, inputs: ir.Tensors) -> float:

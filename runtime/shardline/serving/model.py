@@ -29,6 +29,8 @@ class Model:
         self.signature = Signature(card, options.max_batch)
         self._engine = engine
         self._max_pixels = options.max_pixels
+        # Enough to keep every stream fed. Decoding a whole queue at once would starve the event loop.
+        self._under_way = asyncio.Semaphore(2 * (engine.streams * engine.batch + _CORES))
         kernels = kernels_of(engine.compiled)
         self.properties: dict[str, Any] = {
             "precision": card.precision,
@@ -42,18 +44,23 @@ class Model:
         }
 
     async def answer(self, query: Query) -> list[tuple[Wanted, Array]]:
-        inputs = query.inputs
-        if self.card.preprocessing and IMAGE in inputs:
-            inputs = {ir.PIXELS: await _decode(inputs[IMAGE], self.card.preprocessing, self._max_pixels)}
+        if self.card.preprocessing and IMAGE in query.inputs:
+            async with self._under_way:
+                pixels = await _decode(query.inputs[IMAGE], self.card.preprocessing, self._max_pixels)
+                results = await self._infer({ir.PIXELS: pixels})
+        else:
+            results = await self._infer(query.inputs)
+        return [(wanted, self.signature.present(wanted, results)) for wanted in query.outputs]
+
+    async def _infer(self, inputs: ir.Tensors) -> ir.Tensors:
         try:
-            results = await self._engine.infer(inputs)
+            return await self._engine.infer(inputs)
         except RuntimeError as error:
             if self.signature.takes_images:
                 raise
             # Each input fits by itself, so they disagree with each other or exceed a size in the graph.
             shapes = ", ".join(f"{name} {list(value.shape)}" for name, value in inputs.items())
             raise BadRequest(f"{self.name} cannot run on {shapes}: {last_line(error)}") from error
-        return [(wanted, self.signature.present(wanted, results)) for wanted in query.outputs]
 
 
 def last_line(error: Exception) -> str:
