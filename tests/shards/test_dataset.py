@@ -98,6 +98,7 @@ def test_a_newer_or_edited_manifest_is_refused(dataset, change, words):
 
 
 def test_three_access_errors_give_three_messages_and_never_an_empty_dataset(monkeypatch, tmp_path):
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     uri, local = "s3://some-bucket/data", tmp_path / "dataset"
     causes = {
         (400, "ExpiredToken"): "expired",

@@ -13,7 +13,6 @@ import logging
 import os
 import resource
 import shutil
-import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,6 +36,7 @@ class BlockCache:
         """With no `limit`, the cache may grow to half of the room that the disk has for it."""
         self._root = directory.expanduser() / "blocks-v1"
         self._folder = self._root / dataset_id
+        self._ledger_path = str(self._root / "ledger")
         self.full = False
         self._descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2  # the rest are the program's
         try:
@@ -90,27 +90,27 @@ class BlockCache:
         """Keep the block if there is room. A disk that fails costs hits, never the run."""
         if self.full:
             return False
-        unfinished = self._folder / f"{uuid.uuid4().hex}{_PARTIAL}"
+        unfinished = f"{os.urandom(16).hex()}{_PARTIAL}"
         try:
-            with unfinished.open("wb") as file:
-                if self._reserve(file.fileno(), sum(map(len, parts))):
-                    file.writelines(parts)
-                    file.flush()
-                    unfinished.replace(self._folder / name)
+            file = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=self._hold)
+            try:
+                size = sum(map(len, parts))
+                if self._reserve(file, size) and os.writev(file, parts) == size:
+                    os.replace(unfinished, name, src_dir_fd=self._hold, dst_dir_fd=self._hold)
                     return True
+            finally:
+                os.close(file)
         except FileNotFoundError:
             pass  # the folder was cleared, or a recount took the file for abandoned before it was locked
         except OSError as error:
             self.full = True
             log.warning("No more blocks are cached in %s: %s.", self._root, error.strerror)
-        finally:
-            with suppress(OSError):
-                unfinished.unlink()
+        self.discard(unfinished)
         return False
 
     def discard(self, name: str) -> None:
         with suppress(OSError):
-            (self._folder / name).unlink()
+            os.unlink(name, dir_fd=self._hold)
 
     def _reserve(self, file: int, size: int) -> bool:
         cost = _cost(size)
@@ -163,7 +163,7 @@ class BlockCache:
 
     @contextmanager
     def _ledger(self) -> Iterator[int]:
-        ledger = os.open(self._root / "ledger", os.O_RDWR | os.O_CREAT, 0o666)
+        ledger = os.open(self._ledger_path, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             fcntl.flock(ledger, fcntl.LOCK_EX)
             yield ledger

@@ -1,9 +1,10 @@
 """Reads through the native client of the Amazon S3 Connector for PyTorch, which needs no torch."""
 
+import _thread
 import os
+import queue
 import threading
 import weakref
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
@@ -38,22 +39,24 @@ class Connector:
     def read(self, store: S3Store, key: str, span: tuple[int, int] | None, timeout: float) -> bytes:
         from s3torchconnectorclient import S3Exception
 
-        result: Future[bytes] = Future()
+        outcomes: queue.SimpleQueue[bytes | Exception] = queue.SimpleQueue()
 
         def request(native: Any) -> None:
             try:
-                result.set_result(
-                    b"".join(native.get_object(store.bucket, store.prefix + key, *(span or ())))
-                )
+                outcomes.put(b"".join(native.get_object(store.bucket, store.prefix + key, *(span or ()))))
             except Exception as error:
-                result.set_exception(error)
+                outcomes.put(error)
 
+        # A request has no time-out and cannot be cancelled, so it gets a thread that can be left behind.
+        # threading.Thread would wait for it to start, which costs two more turns at the interpreter's lock.
+        _thread.start_new_thread(request, (self._native(store),))
         try:
-            # A request has no time-out and cannot be cancelled, so it gets a thread that can be left behind.
-            threading.Thread(target=request, args=(self._native(store),), daemon=True).start()
-            return result.result(timeout)
-        except (S3Exception, TimeoutError) as error:
-            raise ConnectorFailed(str(error) or "no reply in time") from None
+            outcome = outcomes.get(timeout=timeout)
+        except queue.Empty:
+            raise ConnectorFailed("no reply in time") from None
+        if isinstance(outcome, Exception):
+            raise ConnectorFailed(str(outcome)) if isinstance(outcome, S3Exception) else outcome
+        return outcome
 
     def close(self) -> None:
         self._natives.clear()

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from shardline.errors import CorruptData, NotFound
 from shardline.shards.cache import BlockCache
 from shardline.shards.clients import Client
 from shardline.shards.dataset import Dataset
-from shardline.shards.index import ShardIndex
+from shardline.shards.index import Row, ShardIndex
 from shardline.shards.manifest import Shard
 from shardline.shards.plan import GROUP_SAMPLES, Blocks
 from shardline.shards.retries import patiently
@@ -41,29 +41,22 @@ class Split:
     fetched_bytes: int = 0
 
 
-class _Run(NamedTuple):
+class _Run:
     """Neighbouring samples of a shard."""
 
-    number: int
-    shard: Shard
-    table: ShardIndex
-    first: int
-    stop: int
+    def __init__(self, number: int, shard: Shard, table: ShardIndex, first: int, stop: int) -> None:
+        self.number, self.shard, self.table, self.first, self.stop = number, shard, table, first, stop
+        self.start, self.size = table.span(first, stop)
+        self.name = f"{shard.checksum}-{first}-{stop}"
+        self.large = self.size >= (stop - first) * _LARGE_SAMPLE
+        self._rows: list[Row] = []
 
-    @property
-    def span(self) -> tuple[int, int]:
-        return self.table.span(self.first, self.stop)
-
-    @property
-    def name(self) -> str:
-        return f"{self.shard.checksum}-{self.first}-{self.stop}"
-
-    @property
-    def large(self) -> bool:
-        return self.span[1] >= (self.stop - self.first) * _LARGE_SAMPLE
+    def rows(self) -> list[Row]:
+        self._rows = self._rows or self.table.rows(self.first, self.stop)
+        return self._rows
 
     def held(self, data: bytes) -> dict[int, Numbered]:
-        samples = self.table.samples(self.first, self.stop, data, self.span[0])
+        samples = self.table.samples(self.first, self.stop, data, self.start)
         return {i: (self.number << 32 | i, sample) for i, sample in enumerate(samples, self.first)}
 
     def turns(self, first: int, count: int) -> list[int]:
@@ -120,21 +113,21 @@ class Fetcher:
 
         wrap = run.stop - wanted[0]
         spans = filter(None, (wanted[:wrap], wanted[wrap:]))
-        parts = [run._replace(first=places[0], stop=places[-1] + 1) for places in spans]
+        parts = [_Run(run.number, run.shard, run.table, places[0], places[-1] + 1) for places in spans]
         return _in_memory(wanted, *((part, self._fetch(part)) for part in parts))
 
     def _from_cache(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Piece | None:
         piece = (self._on_disk if run.large else self._loaded)(cache, run, wanted)
         if piece:
             with self._lock:
-                self._split.cached_bytes += run.span[1]
+                self._split.cached_bytes += run.size
         return piece
 
     def _on_disk(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Piece | None:
-        (base, size), fields = run.span, run.table.field_count(run.first, run.stop)
-        if not (read := cache.open(run.name, size + SEAL_BYTES * fields)):
+        fields = run.table.field_count(run.first, run.stop)
+        if not (read := cache.open(run.name, run.size + SEAL_BYTES * fields)):
             return None
-        sample_at = SealedBlock(read, run.table.rows(run.first, run.stop), base, size, fields).sample
+        sample_at = SealedBlock(read, run.rows(), run.start, run.size, fields).sample
         first, numbers = run.first, run.number << 32
         repaired: dict[int, Numbered] = {}
         repairing = threading.Lock()
@@ -151,7 +144,7 @@ class Fetcher:
         return take
 
     def _loaded(self, cache: BlockCache, run: _Run, wanted: list[int]) -> Piece | None:
-        start, size = run.span
+        start, size = run.start, run.size
         if not (data := cache.read(run.name, 0, size)):
             return None
         try:
@@ -164,7 +157,7 @@ class Fetcher:
         if cache.full:
             return False
         with self._hashing:
-            seals = seal(run.table.rows(run.first, run.stop), data, run.span[0]) if run.large else b""
+            seals = seal(run.rows(), data, run.start) if run.large else b""
         return cache.put(run.name, data, seals)
 
     def _repair(self, cache: BlockCache, run: _Run) -> bytes:
@@ -175,7 +168,7 @@ class Fetcher:
         return data
 
     def _fetch(self, run: _Run) -> bytes:
-        start, size = run.span
+        start, size = run.start, run.size
 
         def attempt() -> bytes:
             data = self._client.read_range(self._tars, run.shard.key, start, size)

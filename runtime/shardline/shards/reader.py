@@ -58,7 +58,7 @@ class Reader:
             sample_bytes = max(1, blocks.mean_bytes * len(blocks.shard) // blocks.samples)
             size = min(_HANDFUL_SAMPLES, math.ceil(_HANDFUL_BYTES / sample_bytes))
             handfuls = (takers.submit(_take, each) for each in iter(lambda: list(islice(claims, size)), []))
-            pending, lead = deque(islice(handfuls, max(_TAKERS, math.ceil(ready / size)))), 0
+            pending, lead = deque(islice(handfuls, max(_TAKERS + 1, math.ceil(ready / size)))), 0
             while pending:
                 samples = pending.popleft().result()
                 pending.extend(islice(handfuls, 1))
