@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import math
+import random
 import statistics
 import threading
 from collections import defaultdict
@@ -99,9 +101,10 @@ def race(
     contenders: dict[str, Contender], inputs: dict[str, list[bytes]], rounds: int, seconds: float
 ) -> dict[str, dict[str, list[float]]]:
     rates: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in contenders}
+    order = random.Random(0)
     for number in range(rounds):
         for kind, bodies in inputs.items():
-            for name in list(contenders)[:: -1 if number % 2 else 1]:
+            for name in order.sample(list(contenders), len(contenders)):
                 if kind == TENSORS and name.endswith("our decoder"):
                     continue
                 with contenders[name](kind, bodies) as send:
@@ -113,16 +116,22 @@ def race(
     return rates
 
 
+def ratio(mine: list[float], theirs: list[float]) -> str:
+    """The geometric mean of the rounds' ratios, and two standard errors on each side of it."""
+    logs = [math.log(a / b) for a, b in zip(mine, theirs, strict=True)]
+    mean, margin = statistics.mean(logs), 2 * statistics.stdev(logs) / math.sqrt(len(logs))
+    return f"{math.exp(mean):.2f}x, {math.exp(mean - margin):.2f}-{math.exp(mean + margin):.2f}"
+
+
 def report(rates: dict[str, dict[str, list[float]]], kinds: list[str]) -> None:
-    print("Median images/s (Shardline's rate over that one: the median of the rounds, lowest to highest)\n")
+    print("Images/s (Shardline's rate over that one, and its 95% interval)\n")
     print(f"| Server | {' | '.join(kinds)} |\n|{'---|' * (len(kinds) + 1)}")
     for name, found in rates.items():
         cells = dict.fromkeys(kinds, "")
         for kind, theirs in found.items():
-            cells[kind] = f"{statistics.median(theirs):.1f}"
+            cells[kind] = f"{statistics.geometric_mean(theirs):.1f}"
             if name != "Shardline":
-                ratios = [mine / other for mine, other in zip(rates["Shardline"][kind], theirs, strict=True)]
-                cells[kind] += f" ({statistics.median(ratios):.2f}x, {min(ratios):.2f}-{max(ratios):.2f})"
+                cells[kind] += f" ({ratio(rates['Shardline'][kind], theirs)})"
         print(f"| {name} | {' | '.join(cells.values())} |")
 
 
@@ -131,10 +140,12 @@ def main() -> None:
     parser.add_argument("models", type=Path, help="a folder in which --name is promoted")
     parser.add_argument("--name", default="resnet50")
     parser.add_argument("--timm", default="resnet50.a1_in1k", help="the same model, for eager PyTorch")
-    parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--seconds", type=float, default=1.5)
     parser.add_argument("--out", type=Path, help="save every round's rates as JSON")
     given = parser.parse_args()
+    if given.rounds < 2:
+        parser.error("an interval needs at least 2 rounds")
     folder = given.models / given.name / str(read_pointer(given.models, given.name).version)
     card = read_card(folder)
     commands = [
