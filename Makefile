@@ -2,12 +2,14 @@ PYTHON ?= python3
 ARGS ?=
 BIN := .venv/bin
 CDK := node_modules/.bin/cdk
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+# On every core, where pip would use one. Like pip, it passes over the few files that are not valid Python.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib || true
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export CDK_DISABLE_CLI_TELEMETRY := true
 
-.PHONY: setup demo test lint synth deploy review
+.PHONY: setup demo test pytest lint synth deploy review
 
 setup: .venv/has-all $(CDK)
 
@@ -17,7 +19,9 @@ unexport DATA
 demo: setup
 	@$(BIN)/shardline rehearse $${DEMO_DATA:+--data "$$DEMO_DATA"} $(ARGS)
 
-test: lint
+test: lint pytest
+
+pytest: setup
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
 
 # shellcheck and cfn-lint run under pytest, on the user data and templates as synthesized.
@@ -43,11 +47,13 @@ $(BIN)/python:
 
 .venv/has-cdk: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[cdk]'
+	@$(COMPILE)
 	@touch $@
 
 .venv/has-all: pyproject.toml constraints.txt | $(BIN)/python
 	@echo 'Installing into .venv. With PyTorch this is about 7 GB and takes a few minutes.'
 	$(INSTALL) '.[cdk,train,deepspeed,export,serve,bench,dev]'
+	@$(COMPILE)
 	@touch .venv/has-cdk $@
 
 $(CDK): package.json
