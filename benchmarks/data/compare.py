@@ -53,13 +53,13 @@ def contenders(tars: list[str], transform: str, sweep: bool) -> Iterator[tuple[s
     for workers in tried if sweep else [0, 6] if raw else [3]:
         source = partial(peers.connector, tars=tars, transform=transform, workers=workers)
         yield f"S3IterableDataset, {workers} workers", source, False
-    for workers, ahead in product(tried[:2], (1, 4)) if sweep else [(0, 4) if raw else (2, 1)]:
+    for workers, ahead in product(tried[:2], (1, 4)) if sweep else [(0 if raw else 2, 4)]:
         source = partial(peers.fsspec, tars=tars, transform=transform, workers=workers, ahead=ahead)
         yield f"fsspec, {workers} workers, {ahead} ahead", source, True
     for workers in tried if sweep else [6 if raw else 4]:
         source = partial(peers.wds, tars=tars, transform=transform, workers=workers)
         yield f"webdataset, {workers} workers", source, True
-    for workers, ahead in product(tried[:2], (2, 8)) if sweep else [(0, 8) if raw else (2, 2)]:
+    for workers, ahead in product(tried[:2], (2, 8)) if sweep else [(0 if raw else 2, 8)]:
         source = partial(peers.lit, transform=transform, workers=workers, ahead=ahead)
         yield f"litdata, {workers} workers, {ahead} ahead", source, True
 
@@ -91,9 +91,8 @@ def main() -> None:
     )  # so that `peers` is imported once, not by each case
 
     tars = prepare(arguments.folder / "bench")
-    # Decoding takes so long that only litdata, much the fastest peer when warm, gets a second epoch of it.
     cases = [
-        Case(group, name, source, warm and (transform == "raw" or name.startswith(("Shardline", "litdata"))))
+        Case(group, name, source, warm)
         for transform, group in GROUPS.items()
         for name, source, warm in contenders(tars, transform, arguments.sweep)
     ]

@@ -56,6 +56,7 @@ def main() -> None:
     with StandIn(folder) as server:
         for name, uri, cached, decode in [
             ("raw, a cold and a warm epoch", "shards", True, False),
+            ("decoded, half of the samples, a cold and a warm epoch", "shards", True, True),
             ("decoded, half of the samples, no cache", "shards", False, True),
             ("raw, no cache", "shards", False, False),
             ("raw, no cache, ten times the samples", "tenfold", False, False),
