@@ -89,8 +89,10 @@ class Client:
     def close(self) -> None:
         """Gives back the connections, and the connector's threads and buffers. A later read opens them."""
         self._connector.close()
-        if self._boto3:
-            self._boto3.close()
+        with self._lock:
+            if self._boto3:
+                self._boto3.close()
+            self._boto3, self._warned = None, False
 
     def read_s3(self, store: S3Store, key: str, span: _Span = None) -> bytes:
         """Through the API, even for the mount, which remembers that an object was not there."""
