@@ -86,7 +86,8 @@ class ShardIndex:
 
     def sample(self, i: int, data: bytes | bytearray | memoryview, start: int) -> Sample:
         """One of `samples`."""
-        return self.samples(i, i + 1, bytes(data), start)[0]
+        at, size = self.span(i, i + 1)
+        return self.samples(i, i + 1, bytes(data[at - start : at - start + size]), at)[0]
 
     def rows(self, first: int, stop: int) -> list[Row]:
         """Samples first to stop - 1 as Python values, which are much quicker to get together than singly."""
