@@ -16,9 +16,11 @@ from shardline_constructs.options import (
     EndpointOptions,
     JobOptions,
     NodeOptions,
+    PoolOptions,
     ScalingOptions,
 )
 from shardline_constructs.s3_mount import S3Mount
+from shardline_constructs.team_policies import TeamPolicies
 
 __all__ = [
     "Alerts",
@@ -36,7 +38,9 @@ __all__ = [
     "Location",
     "Network",
     "NodeOptions",
+    "PoolOptions",
     "RuntimeBundle",
     "S3Mount",
     "ScalingOptions",
+    "TeamPolicies",
 ]

@@ -7,19 +7,22 @@ from aws_cdk import Aws, CfnCondition, CfnOutput, Fn, ICfnConditionExpression, S
 from aws_cdk import aws_budgets as budgets
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_elasticloadbalancingv2 as elb
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sns_subscriptions as subscriptions
 from constructs import Construct
 
 from shardline.contract import metrics, regions
 from shardline.contract.defaults import fleets as defaults
-from shardline_constructs.dashboard import runtime_metric
+from shardline_constructs.dashboard import MINUTE, runtime_metric
 from shardline_constructs.endpoint import Endpoint
 
 IDLE_PERCENT = 5
+ERROR_PERCENT = 5
 
 
 class Alerts(Construct):
@@ -28,12 +31,21 @@ class Alerts(Construct):
     Args:
         project: The fleets' project, whose metrics the alarms read.
         emails: Addresses to subscribe. Each must confirm once.
+        key: Encrypts the topic. Its policy must let CloudWatch, EventBridge and Budgets use it.
     """
 
-    def __init__(self, scope: Construct, id: str, *, project: str, emails: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        project: str,
+        emails: Sequence[str] = (),
+        key: kms.IKey | None = None,
+    ) -> None:
         super().__init__(scope, id)
         self._project = project
-        self.topic = sns.Topic(self, "Topic", enforce_ssl=True)
+        self.topic = sns.Topic(self, "Topic", enforce_ssl=True, master_key=key)
         # The TLS rule replaces SNS's default policy, which is what lets alarms publish.
         self._accept_from("cloudwatch.amazonaws.com")
         for email in emails:
@@ -101,6 +113,45 @@ class Alerts(Construct):
         alarm.add_alarm_action(actions.SnsAction(self.topic))
         alarm.add_ok_action(actions.SnsAction(self.topic))
 
+    def on_failed_nodes(self) -> None:
+        """Alert when a node of either fleet takes itself out of service."""
+        what = "A node of {} took itself out of service. Its boot log has the cause."
+        self._alarm("FailedNodes", runtime_metric(self._project, metrics.FAILED_NODES, "Sum"), what, 1, 1)
+
+    def on_bad_replies(
+        self, endpoint: Endpoint, *, slow_seconds: float = defaults.SLOW_REPLY_SECONDS
+    ) -> None:
+        """Alert when over 5% of replies are 5xx for three minutes, or replies are slow for five.
+
+        Args:
+            endpoint: The load balancer to watch, such as `InferenceFleet.endpoint`.
+            slow_seconds: The limit for the 99th percentile of the time until a reply begins.
+        """
+        balancer = endpoint.load_balancer.metrics
+        counts = {
+            "servers": balancer.http_code_target(elb.HttpCodeTarget.TARGET_5XX_COUNT, period=MINUTE),
+            "balancer": balancer.http_code_elb(elb.HttpCodeElb.ELB_5XX_COUNT, period=MINUTE),
+            "requests": balancer.request_count(period=MINUTE),
+        }
+        share = cloudwatch.MathExpression(
+            expression="100 * (FILL(servers, 0) + FILL(balancer, 0)) / requests",
+            using_metrics=counts,
+            label="5xx replies (%)",
+            period=MINUTE,
+        )
+        self._alarm("ServerErrors", share, "The endpoint of {} answers with 5xx.", ERROR_PERCENT, 3)
+        latency = balancer.target_response_time(statistic="p99", period=MINUTE)
+        self._alarm("SlowReplies", latency, "The endpoint of {} is slow.", slow_seconds, 5)
+
+    def on_bad_models(self) -> None:
+        """Alert while a server cannot load a promoted version, or has dropped a canary."""
+        unloaded = runtime_metric(self._project, metrics.UNLOADED_MODELS, "Maximum")
+        self._alarm("UnloadedModels", unloaded, "A server of {} cannot load a promoted version.", 1, 2)
+        dropped = runtime_metric(self._project, metrics.DROPPED_CANARIES, "Maximum")
+        self._alarm(
+            "DroppedCanaries", dropped, "A server of {} dropped a canary. Run: shardline rollback", 1, 1
+        )
+
     def on_spending(self, *, monthly_usd: float, tag: tuple[str, str] | None = None) -> None:
         """Watches the whole account, or only what carries `tag` once that is a cost allocation tag.
 
@@ -140,6 +191,17 @@ class Alerts(Construct):
         elsewhere = Fn.condition_not(cast(ICfnConditionExpression, has_budgets))
         lacks_budgets = CfnCondition(self, "LacksBudgets", expression=elsewhere)
         self.no_budget = CfnOutput(self, "NoBudget", value=regions.NO_BUDGET, condition=lacks_budgets)
+
+    def _alarm(self, id: str, metric: cloudwatch.IMetric, what: str, threshold: float, minutes: int) -> None:
+        cloudwatch.Alarm(
+            self,
+            id,
+            metric=metric,
+            alarm_description=what.format(self._project),
+            threshold=threshold,
+            evaluation_periods=minutes,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        ).add_alarm_action(actions.SnsAction(self.topic))
 
     def _accept_from(self, service: str) -> None:
         self.topic.add_to_resource_policy(

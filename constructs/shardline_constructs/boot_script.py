@@ -26,22 +26,22 @@ def write_environment(path: str, variables: Mapping[str, str]) -> str:
             raise ValueError(
                 f"{name!r} is not the name of an environment variable: use letters, digits and _"
             )
-    return _write(path, [f"{name}={quote(value)}" for name, value in variables.items()])
+    return write_file(path, [f"{name}={quote(value)}" for name, value in variables.items()])
 
 
 def write_boot_file(name: str) -> str:
-    """Writes a script or unit from boot/, less its comments and indentation: user data is small."""
+    """Writes a script or unit from boot/, less its comments and with tabs: user data is small."""
     text = (files(__package__) / "boot" / name).read_text(encoding="utf-8")
-    lines = [line.strip() for line in text.splitlines()]
-    code = [line for line in lines if line.startswith("#!") or (line and not line.startswith("#"))]
-    return _write(f"{UNITS_DIR if name.endswith('.service') else SCRIPTS_DIR}/{name}", code)
+    lines = [re.sub("^(  )+", lambda found: "\t" * (len(found[0]) // 2), line) for line in text.splitlines()]
+    code = [line for line in lines if line and not re.match(r"\t*#(?!!)", line)]
+    return write_file(f"{UNITS_DIR if name.endswith('.service') else SCRIPTS_DIR}/{name}", code)
 
 
 def write_drop_in(unit: str, lines: list[str]) -> list[str]:
     """Adds to a unit of the AMI's. The next `systemctl enable` makes systemd read it."""
     folder = f"{UNITS_DIR}/{unit}.d"
-    return [f"mkdir -p {folder}", _write(f"{folder}/shardline.conf", lines)]
+    return [f"mkdir -p {folder}", write_file(f"{folder}/shardline.conf", lines)]
 
 
-def _write(path: str, lines: list[str]) -> str:
+def write_file(path: str, lines: list[str]) -> str:
     return "\n".join([f"cat > {path} <<'EOF'", *lines, "EOF"])

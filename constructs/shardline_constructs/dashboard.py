@@ -1,5 +1,7 @@
 """One CloudWatch dashboard for a deployment."""
 
+from collections.abc import Sequence
+
 from aws_cdk import Aws, Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_elasticloadbalancingv2 as elb
@@ -23,9 +25,20 @@ class Dashboard(Construct):
     Args:
         project: The fleets' project. It names the dashboard and the metrics' namespace.
         endpoint: A load balancer whose requests, errors and servers are shown too.
+        training: Show the graphs of jobs.
+        serving: Show the graphs of servers.
     """
 
-    def __init__(self, scope: Construct, id: str, *, project: str, endpoint: Endpoint | None = None) -> None:
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        project: str,
+        endpoint: Endpoint | None = None,
+        training: bool = True,
+        serving: bool = True,
+    ) -> None:
         super().__init__(scope, id)
 
         def graph(title: str, metric: metrics.Metric, *statistics: str) -> cloudwatch.GraphWidget:
@@ -34,13 +47,16 @@ class Dashboard(Construct):
 
         # Dashboard names are shared by all of an account's regions.
         self.dashboard = cloudwatch.Dashboard(self, "Dashboard", dashboard_name=f"{project}-{Aws.REGION}")
-        self.dashboard.add_widgets(
-            graph("GPU use by node (%)", metrics.GPU_UTILIZATION, "Minimum", "Average", "Maximum"),
-            graph("Time waiting for data (%)", metrics.DATA_WAIT_SHARE, "Average", "Maximum"),
-            graph("Samples a second", metrics.SAMPLES_PER_SECOND, "Average"),
-            graph("Cache hits (%)", metrics.CACHE_HIT_SHARE, "Average"),
-        )
-        serving = [
+        if training:
+            self.dashboard.add_widgets(
+                graph("GPU use by node (%)", metrics.GPU_UTILIZATION, "Minimum", "Average", "Maximum"),
+                graph("Time waiting for data (%)", metrics.DATA_WAIT_SHARE, "Average", "Maximum"),
+                graph("Samples a second", metrics.SAMPLES_PER_SECOND, "Average"),
+                graph("Cache hits (%)", metrics.CACHE_HIT_SHARE, "Average"),
+            )
+        if not serving:
+            return
+        requests = [
             graph("Inference latency (ms)", metrics.INFERENCE_LATENCY, "p50", "p99"),
             graph("Inference errors", metrics.INFERENCE_ERRORS, "Sum"),
         ]
@@ -52,8 +68,13 @@ class Dashboard(Construct):
                 balancer.http_code_elb(elb.HttpCodeElb.ELB_5XX_COUNT, period=MINUTE),
             ]
             hosts = [endpoint.metric_healthy_servers(), endpoint.metric_unhealthy_servers()]
-            serving += [_graph("Requests and 5xx replies", replies), _graph("Servers", hosts)]
-        self.dashboard.add_widgets(*serving)
+            requests += [_graph("Requests and 5xx replies", replies), _graph("Servers", hosts)]
+        self.dashboard.add_widgets(*requests)
+        self.dashboard.add_widgets(
+            graph("Queue in use (%)", metrics.BACKLOG, "Average", "Maximum"),
+            _by_version("Share of requests failed, by version", project, metrics.FAILED_REQUESTS, "Average"),
+            _by_version("p99 latency (ms), by version", project, metrics.INFERENCE_LATENCY, "p99"),
+        )
         self.dashboard.add_widgets(
             graph("Prompt tokens a minute", metrics.PROMPT_TOKENS, "Sum"),
             graph("Generated tokens a minute", metrics.GENERATED_TOKENS, "Sum"),
@@ -61,6 +82,15 @@ class Dashboard(Construct):
         )
 
 
-def _graph(title: str, lines: list[cloudwatch.Metric], top: int | None = None) -> cloudwatch.GraphWidget:
+def _by_version(title: str, project: str, metric: metrics.Metric, statistic: str) -> cloudwatch.GraphWidget:
+    """A line for each version of the models that have a canary."""
+    query = f'{{"{metrics.namespace(project)}",Model,Version}} MetricName="{metric.name}"'
+    search = cloudwatch.SearchExpression(
+        expression=f"SEARCH('{query}', '{statistic}', 60)", label="", period=MINUTE
+    )
+    return _graph(title, [search])
+
+
+def _graph(title: str, lines: Sequence[cloudwatch.IMetric], top: int | None = None) -> cloudwatch.GraphWidget:
     axis = cloudwatch.YAxisProps(min=0, max=top, show_units=False)
     return cloudwatch.GraphWidget(title=title, left=lines, left_y_axis=axis)

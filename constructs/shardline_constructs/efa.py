@@ -1,5 +1,7 @@
 """What a multi-node fleet needs for the Elastic Fabric Adapter. None of it has run on AWS."""
 
+from functools import cached_property
+
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
@@ -37,7 +39,6 @@ class Efa(Construct):
     ) -> None:
         super().__init__(scope, id)
         self._instance = efa_instance(instance_type)
-        self.placement_group = ec2.CfnPlacementGroup(self, "Placement", strategy="cluster")
         # EFA needs an outbound rule that names its own group, which CDK drops beside an allow-all rule.
         self.security_group = ec2.SecurityGroup(
             self, "SecurityGroup", vpc=vpc, description="EFA interfaces", allow_all_outbound=False
@@ -54,28 +55,44 @@ class Efa(Construct):
             default.add_egress_rule(default, ec2.Port.all_traffic(), "Ranks of a job")
             default.add_egress_rule(ec2.Peer.any_ipv4(), ec2.Port.HTTPS, "AWS APIs and packages")
 
+    @cached_property
+    def placement_group(self) -> ec2.CfnPlacementGroup:
+        return cluster_placement(self)
+
     @property
     def interfaces(self) -> list[dict[str, object]]:
-        """A launch template's NetworkInterfaces: one a card, numbered as in AWS's Batch samples."""
-        plain_cards = 1 if self._instance.family == "p6-b300" else 0  # its first card has no EFA
-        count_devices = self._instance.family in ("p4d", "p4de")
-        return [
-            {
-                "NetworkCardIndex": card,
-                "DeviceIndex": card if count_devices else 0,
-                "InterfaceType": "interface" if card < plain_cards else "efa",
-                "Groups": [self.security_group.security_group_id],
-                "DeleteOnTermination": True,
-            }
-            for card in range(plain_cards + self._instance.efa_interfaces)
-        ]
+        return efa_interfaces(self._instance, self.security_group)
 
     @property
     def devices(self) -> list[batch.CfnJobDefinition.DeviceProperty]:
-        paths = [f"/dev/infiniband/uverbs{index}" for index in range(self._instance.efa_interfaces)]
-        return [
-            batch.CfnJobDefinition.DeviceProperty(
-                host_path=path, container_path=path, permissions=["READ", "WRITE", "MKNOD"]
-            )
-            for path in paths
-        ]
+        return efa_devices(self._instance)
+
+
+def cluster_placement(scope: Construct) -> ec2.CfnPlacementGroup:
+    return ec2.CfnPlacementGroup(scope, "Placement", strategy="cluster")
+
+
+def efa_interfaces(instance: catalog.Instance, group: ec2.ISecurityGroup) -> list[dict[str, object]]:
+    """A launch template's NetworkInterfaces: one a card, numbered as in AWS's Batch samples."""
+    plain_cards = 1 if instance.family == "p6-b300" else 0  # its first card has no EFA
+    count_devices = instance.family in ("p4d", "p4de")
+    return [
+        {
+            "NetworkCardIndex": card,
+            "DeviceIndex": card if count_devices else 0,
+            "InterfaceType": "interface" if card < plain_cards else "efa",
+            "Groups": [group.security_group_id],
+            "DeleteOnTermination": True,
+        }
+        for card in range(plain_cards + instance.efa_interfaces)
+    ]
+
+
+def efa_devices(instance: catalog.Instance) -> list[batch.CfnJobDefinition.DeviceProperty]:
+    paths = [f"/dev/infiniband/uverbs{index}" for index in range(instance.efa_interfaces)]
+    return [
+        batch.CfnJobDefinition.DeviceProperty(
+            host_path=path, container_path=path, permissions=["READ", "WRITE", "MKNOD"]
+        )
+        for path in paths
+    ]

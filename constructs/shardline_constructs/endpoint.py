@@ -44,6 +44,7 @@ class Endpoint(Construct):
         certificate_arn: An ACM certificate, for port 443 in place of port 80.
         jwt: Require a bearer token. This needs a certificate.
         access_logs: A bucket that accepts the load balancer's logs, as `Buckets.access_logs` does.
+        protect: Refuse to delete the load balancer.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Endpoint(Construct):
         certificate_arn: str | None = None,
         jwt: Jwt | None = None,
         access_logs: s3.IBucket | None = None,
+        protect: bool = False,
     ) -> None:
         super().__init__(scope, id)
         if jwt and not certificate_arn:
@@ -84,6 +86,7 @@ class Endpoint(Construct):
             internet_facing=False,
             idle_timeout=Duration.seconds(node.ALB_IDLE_SECONDS),
             drop_invalid_header_fields=True,
+            deletion_protection=protect,
         )
         if access_logs:
             self._log_to(access_logs)

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from aws_cdk import Acknowledgment, CfnResource, Stack, Validations
 from aws_cdk import aws_iam as iam
-from constructs import Construct, IConstruct
+from constructs import IConstruct
 
 
 def acknowledge(construct: IConstruct, rule: str, reason: str) -> None:
@@ -26,6 +26,20 @@ def acknowledge_wildcards(role: IConstruct, resources: list[str], reason: str) -
             acknowledge(policy, f"IAM5[Resource::{_spelled(Stack.of(role).resolve(resource))}]", reason)
 
 
+def acknowledge_policy(policy: iam.ManagedPolicy, reason: str) -> None:
+    """Covers the wildcards that it has now."""
+    for statement in Stack.of(policy).resolve(policy.document)["Statement"]:
+        resources = statement["Resource"]
+        for name in map(_spelled, resources if isinstance(resources, list) else [resources]):
+            if "*" in name and statement["Effect"] == "Allow":
+                acknowledge(policy, f"IAM5[Resource::{name}]", reason)
+
+
+def attach_aws_policy(role: iam.IRole, name: str, reason: str) -> None:
+    role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(name))
+    acknowledge(role, f"IAM4[Policy::arn:<AWS::Partition>:iam::aws:policy/{name}]", reason)
+
+
 def allow_wildcard(
     role: iam.IGrantable,
     actions: list[str],
@@ -39,7 +53,7 @@ def allow_wildcard(
     principal.add_to_principal_policy(
         iam.PolicyStatement(actions=actions, resources=[resource], conditions=conditions)
     )
-    if Construct.is_construct(principal):
+    if hasattr(principal, "node"):
         acknowledge_wildcards(cast(IConstruct, principal), [resource], reason)
 
 

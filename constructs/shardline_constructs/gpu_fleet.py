@@ -1,39 +1,38 @@
-"""GPU nodes under AWS Batch, with the datasets mounted and cached."""
+"""Job nodes under AWS Batch, with the datasets mounted and cached."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 import jsii
 from aws_cdk import Duration, Fn, Token
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from shardline.contract import catalog, env, metrics, node, outputs, sizes
+from shardline.contract import catalog, env, metrics, outputs, sizes
 from shardline.contract.defaults import fleets as defaults
 from shardline_constructs import roles, rules
 from shardline_constructs.bundle import RuntimeBundle
-from shardline_constructs.cache_volume import CacheVolume
 from shardline_constructs.efa import Efa
-from shardline_constructs.findings import acknowledge
 from shardline_constructs.flat_arguments import GpuFleetArguments, merged, refuse_unknown
 from shardline_constructs.job_definitions import JobDefinitions
+from shardline_constructs.job_nodes import JobNodes
+from shardline_constructs.job_pool import JobPool
 from shardline_constructs.job_queue import Capacity, JobQueue
-from shardline_constructs.launch_template import NodeTemplate, cache_disk
+from shardline_constructs.launch_template import NodeTemplate
 from shardline_constructs.location import Location
-from shardline_constructs.log_group import retained_log_group
-from shardline_constructs.options import CapacityOptions, EfaOptions, JobOptions, NodeOptions
-from shardline_constructs.s3_mount import S3Mount
-from shardline_constructs.user_data import training_user_data
+from shardline_constructs.options import CapacityOptions, EfaOptions, JobOptions, NodeOptions, PoolOptions
 
 DEFAULT_MAX_VCPUS = sizes.DEFAULT_MAX_VCPUS
-
-_ECS_POLICY = "service-role/AmazonEC2ContainerServiceforEC2Role"
 
 
 @jsii.implements(iam.IGrantable)
 class GpuFleet(Construct):
-    """A queue for single nodes and, unless `multi_node` is off, an On-Demand queue in the first subnet.
+    """The default pool, and any further ones.
+
+    The default pool has a queue for single nodes and, unless `multi_node` is off, an On-Demand queue in the
+    first subnet.
 
     A grant to the fleet, as in `table.grant_read_data(fleet)`, goes to the role of its jobs.
 
@@ -49,8 +48,10 @@ class GpuFleet(Construct):
         nodes: The AMI, disks and role of the instances.
         jobs: The image, variables, limits and roles of the jobs.
         efa: Give multi-node jobs EFA and a placement group. It needs a literal `instance_type`.
+        pools: Further pools, by name. With one of CPUs, jobs may also write datasets, so that they can pack.
         isolated: The nodes reach no package index, so the locked wheels travel in the bundle.
         log_retention_days: How long job and boot logs are kept.
+        log_key: Encrypts those logs. Its policy must let CloudWatch Logs use it.
         flat: The groups' fields one by one, such as `spot=True` or `job_attempts=5`.
     """
 
@@ -70,8 +71,10 @@ class GpuFleet(Construct):
         nodes: NodeOptions | None = None,
         jobs: JobOptions | None = None,
         efa: EfaOptions | bool = False,
+        pools: Mapping[str, PoolOptions] | None = None,
         isolated: bool = False,
         log_retention_days: int = defaults.LOG_RETENTION_DAYS,
+        log_key: kms.IKey | None = None,
         **flat: Unpack[GpuFleetArguments],
     ) -> None:
         refuse_unknown("GpuFleet", flat, GpuFleetArguments)
@@ -84,12 +87,8 @@ class GpuFleet(Construct):
             raise ValueError("efa is for the multi-node queue, which cannot use Spot: give multi_node=True")
         if efa and Token.is_unresolved(instance_type):
             raise ValueError("efa fixes the network interfaces at synth: give a literal instance_type")
-        if efa and not default_group.default_security_group_id:
-            raise ValueError(
-                "with efa, containers join the VPC's default group: give default_security_group_id"
-            )
         self._check_type(instance_type, capacity.max_vcpus, stock_ami=nodes.ami_id is None)
-        subnets = subnets or vpc.select_subnets().subnets
+        subnets = list(subnets or vpc.select_subnets().subnets)
         timeout = Duration.hours(jobs.timeout_hours)
 
         bundle = RuntimeBundle(self, "Bundle", fleet="training", isolated=isolated)
@@ -112,90 +111,82 @@ class GpuFleet(Construct):
             log_retention_days=log_retention_days,
             role=jobs.role,
             execution_role=jobs.execution_role,
+            secrets=jobs.secrets,
+            secrets_key=jobs.secrets_key,
+            log_key=log_key,
         )
         self.job_role, self.execution_role = definitions.role, definitions.execution_role
         self.job_logs = definitions.log_group
-        job = roles.grantee(self, "JobRole", self.job_role)
-        datasets.grant_read(job)
-        runs.grant_read_write(job, delete=True)  # old checkpoints are pruned
-        models.grant_read_write(job)
-        roles.grant_bundle(job, bundle)
-        roles.grant_put_metrics(job, project)
-
-        self.boot_logs = retained_log_group(self, "BootLogs", log_retention_days)
-        self.node_role = nodes.role or roles.instance_role(self)
-        self._grant_node(project, datasets)
-        self.security_group = ec2.SecurityGroup(self, "SecurityGroup", vpc=vpc, description="GPU nodes")
-        cache_gib = defaults.TRAINING_CACHE_GIB if nodes.cache_volume_gib is None else nodes.cache_volume_gib
-        volume = CacheVolume(size_gib=cache_gib, encryption_key=nodes.key)
-        cache = cache_disk(self, volume, when=cache_gib, is_zero=False)
-        root_gib = nodes.root_volume_gib or defaults.TRAINING_ROOT_GIB
-
-        def template(id: str) -> NodeTemplate:
-            user_data = training_user_data(
-                mount=S3Mount(bucket=datasets.bucket, prefix=datasets.prefix, path=node.DATASETS_MOUNT),
-                boot_log_group=self.boot_logs,
-                metrics_namespace=metrics.namespace(project),
-            )
-            return NodeTemplate(
-                self, id, root_volume_gib=root_gib, cache=cache, key=nodes.key, user_data=user_data
-            )
-
-        shared = Capacity(
+        shared = JobNodes(
+            self,
+            nodes,
+            project=project,
+            vpc=vpc,
+            subnets=subnets,
+            datasets=datasets,
+            log_retention_days=log_retention_days,
+            log_key=log_key,
+        )
+        self.boot_logs, self.node_role = shared.boot_logs, shared.role
+        self.security_group = shared.security_group
+        default = Capacity(
             instance_type=instance_type,
             max_vcpus=capacity.max_vcpus,
-            instance_profile=iam.InstanceProfile(self, "NodeProfile", role=self.node_role),
-            ami_id=nodes.ami_id,
+            instance_profile=shared.profile,
+            ami_id=shared.ami(),
             keep_warm_minutes=capacity.keep_warm_minutes,
             job_timeout=timeout,
             capacity_wait=Duration.minutes(capacity.wait_minutes),
         )
+
         # Named, so that other stacks need no export, which would block a later change to `multi_node`.
-        self.queue_names = [f"{project}-single-node", *([f"{project}-multi-node"] if multi_node else [])]
-        plain = template("Template")
+        self.queue_names = [f"{project}-single-node"]
+        template = shared.template(self, "Template")
         self.queue_arn = JobQueue(
             self,
             "Queue",
             name=self.queue_names[0],
-            capacity=shared,
-            template=plain,
+            capacity=default,
+            template=template,
             subnets=subnets,
             security_group=self.security_group,
             spot=capacity.spot,
         ).arn
         self.job_definition_arn = definitions.single_node().attr_job_definition_arn
-
         self.multi_node_queue_arn: str | None = None
         self.multi_node_job_definition_arn: str | None = None
-        if not multi_node:
-            return
-        fabric, multi_node_template = None, plain
-        if efa and default_group.default_security_group_id:
-            fabric = Efa(
+        if multi_node:
+            self.queue_names.append(f"{project}-multi-node")
+            fabric = shared.efa(instance_type, default_group) if efa else None
+            self._add_multi_node_queue(default, template, shared, definitions, fabric)
+
+        self.pools = {
+            name: JobPool(
                 self,
-                "Efa",
-                vpc=vpc,
-                instance_type=instance_type,
-                default_security_group_id=default_group.default_security_group_id,
-                manage_default_group=default_group.manage_default_group,
+                f"Pool-{name}",
+                name=name,
+                project=project,
+                options=options,
+                nodes=shared,
+                definitions=definitions,
+                fleet_capacity=default,
             )
-            multi_node_template = template("EfaTemplate")
-            multi_node_template.override("NetworkInterfaces", fabric.interfaces)
+            for name, options in sorted((pools or {}).items())
+        }
+        self.queue_names += [pool.queue_name for pool in self.pools.values()]
+        self.baked_amis = list(shared.baked.values())
+
+        job = roles.grantee(self, "JobRole", self.job_role)
+        if all(pool.gpus for pool in self.pools.values()):
+            datasets.grant_read(job)
         else:
-            self.security_group.add_ingress_rule(self.security_group, ec2.Port.all_tcp(), "Ranks of a job")
-        self.multi_node_queue_arn = JobQueue(
-            self,
-            "MultiNodeQueue",
-            name=self.queue_names[1],
-            capacity=shared,
-            template=multi_node_template,
-            subnets=subnets[:1],
-            security_group=None if fabric else self.security_group,
-            placement_group=fabric.placement_group.ref if fabric else None,
-        ).arn
-        self.multi_node_job_definition_arn = definitions.multi_node(
-            fabric.devices if fabric else ()
-        ).attr_job_definition_arn
+            datasets.grant_read_write(job, delete=True)  # a pack tidies up after itself
+        runs.grant_read_write(job, delete=True)  # old checkpoints are pruned
+        models.grant_read_write(job)
+        if jobs.deny_promotion:
+            roles.deny_promotion(job, models)
+        roles.grant_bundle(job, bundle)
+        roles.grant_put_metrics(job, project)
 
     @property
     def grant_principal(self) -> iam.IPrincipal:
@@ -213,13 +204,28 @@ class GpuFleet(Construct):
             known = Fn.condition_not(rules.among(instance_type, too_new))
             rules.require(self, "HasDriver", known, f"{catalog.NEEDS_OWN_AMI}.")
 
-    def _grant_node(self, project: str, datasets: Location) -> None:
-        grantee = roles.grantee(self, "NodeRole", self.node_role)
-        roles.grant_node(grantee, project=project, boot_logs=self.boot_logs)
-        datasets.grant_read(grantee)
-        self.node_role.add_managed_policy(iam.ManagedPolicy.from_aws_managed_policy_name(_ECS_POLICY))
-        acknowledge(
-            self.node_role,
-            f"IAM4[Policy::arn:<AWS::Partition>:iam::aws:policy/{_ECS_POLICY}]",
-            "Batch's agent needs this policy, AWS updates it with the agent, and the cluster is named later.",
-        )
+    def _add_multi_node_queue(
+        self,
+        capacity: Capacity,
+        template: NodeTemplate,
+        nodes: JobNodes,
+        definitions: JobDefinitions,
+        fabric: Efa | None,
+    ) -> None:
+        if fabric:
+            template = nodes.template(self, "EfaTemplate")
+            template.override("NetworkInterfaces", fabric.interfaces)
+        else:
+            nodes.connect_ranks()
+        self.multi_node_queue_arn = JobQueue(
+            self,
+            "MultiNodeQueue",
+            name=self.queue_names[1],
+            capacity=capacity,
+            template=template,
+            subnets=nodes.subnets[:1],
+            security_group=None if fabric else self.security_group,
+            placement_group=fabric.placement_group.ref if fabric else None,
+        ).arn
+        definition = definitions.multi_node(fabric.devices if fabric else ())
+        self.multi_node_job_definition_arn = definition.attr_job_definition_arn

@@ -7,19 +7,22 @@ import jsii
 from aws_cdk import Annotations, Aws, Fn
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from shardline.contract import catalog, env, metrics, node, outputs
 from shardline.contract.defaults import fleets as defaults
 from shardline_constructs import roles
+from shardline_constructs.baked_ami import SERVER_PARENT, BakedAmi
 from shardline_constructs.bundle import RuntimeBundle
 from shardline_constructs.cache_volume import CacheVolume
+from shardline_constructs.dashboard import runtime_metric
 from shardline_constructs.endpoint import Endpoint
 from shardline_constructs.flat_arguments import InferenceFleetArguments, merged, refuse_unknown
 from shardline_constructs.instance_choice import facts_of
 from shardline_constructs.launch_template import NodeTemplate, amazon_linux, cache_disk
 from shardline_constructs.location import Location
-from shardline_constructs.log_group import retained_log_group
+from shardline_constructs.log_group import grant_log_key, retained_log_group
 from shardline_constructs.options import EndpointOptions, NodeOptions, ScalingOptions
 from shardline_constructs.s3_mount import S3Mount
 from shardline_constructs.server_group import ServerGroup
@@ -47,7 +50,8 @@ class InferenceFleet(Construct):
         endpoint: Who may call the servers, with HTTPS, tokens and access logs.
         environment: Variables for the server. They are visible in the template, so not for secrets.
         isolated: The nodes reach no package index, so the locked wheels travel in the bundle.
-        log_retention_days: How long boot logs are kept.
+        log_retention_days: How long boot and server logs are kept.
+        log_key: Encrypts those logs. Its policy must let CloudWatch Logs use it.
         flat: The groups' fields one by one, such as `max_instances=4`.
     """
 
@@ -67,6 +71,7 @@ class InferenceFleet(Construct):
         environment: Mapping[str, str] | None = None,
         isolated: bool = False,
         log_retention_days: int = defaults.LOG_RETENTION_DAYS,
+        log_key: kms.IKey | None = None,
         **flat: Unpack[InferenceFleetArguments],
     ) -> None:
         refuse_unknown("InferenceFleet", flat, InferenceFleetArguments)
@@ -96,17 +101,35 @@ class InferenceFleet(Construct):
             certificate_arn=endpoint.certificate_arn,
             jwt=endpoint.jwt,
             access_logs=endpoint.access_logs,
+            protect=endpoint.protect,
         )
         bundle = RuntimeBundle(self, "Bundle", fleet="inference", isolated=isolated)
-        self.boot_logs = retained_log_group(self, "BootLogs", log_retention_days)
+        self.boot_logs = retained_log_group(self, "BootLogs", log_retention_days, log_key)
+        self.server_logs = retained_log_group(self, "ServerLogs", log_retention_days, log_key)
         self.node_role = nodes.role or roles.instance_role(self)
         grantee = roles.grantee(self, "NodeRole", self.node_role)
         roles.grant_node(grantee, project=project, boot_logs=self.boot_logs)
+        self.server_logs.grant_write(grantee)
+        grant_log_key(grantee, log_key)
         models.grant_read(grantee)
         roles.grant_bundle(grantee, bundle)
         grantee.add_to_principal_policy(
             iam.PolicyStatement(actions=["cloudformation:SignalResource"], resources=[Aws.STACK_ID])
         )
+
+        self.baked_amis: list[str] = []
+        if nodes.bake_ami:
+            baked = BakedAmi(
+                self,
+                "Ami",
+                name=f"{project}_server",
+                parent=nodes.ami_id or SERVER_PARENT,
+                revision=nodes.bake_revision,
+                vpc=vpc,
+                subnet=subnets[0],
+                bundle=bundle,
+            )
+            self.baked_amis.append(baked.ami_id)
 
         cache_gib = DEFAULT_CACHE_GIB if nodes.cache_volume_gib is None else nodes.cache_volume_gib
         volume = CacheVolume(size_gib=cache_gib, encryption_key=nodes.key)
@@ -119,7 +142,7 @@ class InferenceFleet(Construct):
             role=self.node_role,
             security_group=ec2.SecurityGroup(self, "SecurityGroup", vpc=vpc, description="Inference servers"),
             instance_type=instance_type,
-            machine_image=amazon_linux(nodes.ami_id),
+            machine_image=amazon_linux(self.baked_amis[0] if self.baked_amis else nodes.ami_id),
             detailed_monitoring=True,  # or scaling sees the CPU only every five minutes
         )
         self.group = ServerGroup(
@@ -131,6 +154,8 @@ class InferenceFleet(Construct):
             least=scaling.min_instances,
             most=scaling.max_instances,
             target_cpu_percent=scaling.target_cpu_percent,
+            backlog=runtime_metric(project, metrics.BACKLOG, "Average"),
+            target_backlog_percent=scaling.target_backlog_percent,
         )
         self.group.node.add_dependency(grantee)  # its policy too: a node reads S3 as it boots
         for target_group in self.endpoint.target_groups:
@@ -149,6 +174,8 @@ class InferenceFleet(Construct):
                 **(environment or {}),
             },
             signal_resource=self.group.logical_id,
+            server_log_group=self.server_logs,
+            keep_failed=nodes.keep_failed,
         )
         script = user_data.render()
         if (size := len(script.encode())) > _MOST_USER_DATA_BYTES:

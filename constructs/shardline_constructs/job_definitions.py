@@ -6,14 +6,16 @@ from typing import Any
 from aws_cdk import Aws, Duration, Token
 from aws_cdk import aws_batch as batch
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from shardline.contract import catalog, env, node
+from shardline.contract import catalog, env, node, outputs
+from shardline.contract.sizes import job_size
 from shardline_constructs import roles
 from shardline_constructs.instance_choice import facts_of, opaque
 from shardline_constructs.job_command import job_command
 from shardline_constructs.job_image import JobImage
-from shardline_constructs.log_group import retained_log_group
+from shardline_constructs.log_group import grant_log_key, retained_log_group
 
 _Job = batch.CfnJobDefinition
 
@@ -42,18 +44,6 @@ _PATHS = {
 }
 
 
-def job_size(instance: catalog.Instance) -> dict[str, int]:
-    """Job memory is a hard limit, and the system and Mountpoint live outside it."""
-    mountpoint_mib = min(instance.memory_mib // 32, 4096)  # the target in boot/mount.sh
-    memory_mib = instance.memory_mib * 85 // 100 - mountpoint_mib
-    return {
-        "Gpus": instance.gpus,
-        "Vcpus": instance.vcpus,
-        "MemoryMiB": memory_mib,
-        "SharedMemoryMiB": memory_mib // 2,
-    }
-
-
 class JobDefinitions(Construct):
     def __init__(
         self,
@@ -68,8 +58,14 @@ class JobDefinitions(Construct):
         log_retention_days: int,
         role: iam.IRole | None = None,
         execution_role: iam.IRole | None = None,
+        secrets: Mapping[str, str] | None = None,
+        secrets_key: kms.IKey | None = None,
+        log_key: kms.IKey | None = None,
     ) -> None:
         super().__init__(scope, id)
+        self._secrets = dict(sorted((secrets or {}).items()))
+        if both := sorted(self._secrets.keys() & environment.keys()):
+            raise ValueError(f"{both[0]} is both a variable and a secret; keep only the secret")
         self._instance_type, self._timeout, self._attempts = instance_type, timeout, attempts
         self._environment = {
             "AWS_DEFAULT_REGION": Aws.REGION,
@@ -79,10 +75,11 @@ class JobDefinitions(Construct):
             **_PATHS,
             # An image of one's own may have models in its own cache.
             **({} if image_uri else {env.HUB_CACHE: node.HUB_CACHE}),
+            **({env.SECRETS: ",".join(self._secrets)} if secrets else {}),
             **environment,
         }
         self._image = JobImage(self, "Image", uri=image_uri)
-        self.log_group = retained_log_group(self, "Logs", log_retention_days)
+        self.log_group = retained_log_group(self, "Logs", log_retention_days, log_key)
         size = facts_of(
             self, instance_type, choices=catalog.TRAINING, check=catalog.training_instance, facts=job_size
         )
@@ -96,43 +93,67 @@ class JobDefinitions(Construct):
         starter = roles.grantee(self, "ExecutionRole", self.execution_role)
         self._image.grant_pull(starter)
         self.log_group.grant_write(starter)
+        grant_log_key(starter, log_key)
+        if secrets:
+            _grant_secrets(starter, list(secrets.values()), secrets_key)
 
     def single_node(self) -> batch.CfnJobDefinition:
-        container = _Job.ContainerPropertiesProperty(**self._container({}, ()))
-        return self._definition("SingleNode", type="container", container_properties=container)
+        return self._single_node(self, self._size)
 
     def multi_node(self, efa_devices: Sequence[_Job.DeviceProperty] = ()) -> batch.CfnJobDefinition:
+        return self._multi_node(self, self._size, self._instance_type, efa_devices)
+
+    def single_node_on(
+        self, pool: Construct, instances: Sequence[catalog.Instance]
+    ) -> batch.CfnJobDefinition:
+        return self._single_node(pool, _as_text(job_size(*instances)))
+
+    def multi_node_on(
+        self, pool: Construct, instance: catalog.Instance, efa_devices: Sequence[_Job.DeviceProperty]
+    ) -> batch.CfnJobDefinition:
+        return self._multi_node(pool, _as_text(job_size(instance)), instance.name, efa_devices)
+
+    def _single_node(self, scope: Construct, size: Mapping[str, str]) -> batch.CfnJobDefinition:
+        container = _Job.ContainerPropertiesProperty(**self._container(size, {}, ()))
+        return self._definition(scope, "SingleNode", type="container", container_properties=container)
+
+    def _multi_node(
+        self,
+        scope: Construct,
+        size: Mapping[str, str],
+        instance_type: str,
+        efa_devices: Sequence[_Job.DeviceProperty],
+    ) -> batch.CfnJobDefinition:
         # The image's own list leaves in ecs-eth0, a link-local interface that reaches no other node.
         environment = {"NCCL_SOCKET_IFNAME": "^lo,docker,ecs"} | (
             {"FI_PROVIDER": "efa"} if efa_devices else {}
         )
         container = _Job.ContainerPropertiesProperty(
-            instance_type=self._instance_type, **self._container(environment, efa_devices)
+            instance_type=instance_type, **self._container(size, environment, efa_devices)
         )
         # Only an open range lets a submission choose the number of nodes.
         every_node = _Job.NodeRangePropertyProperty(target_nodes="0:", container=container)
         nodes = _Job.NodePropertiesProperty(main_node=0, num_nodes=2, node_range_properties=[every_node])
-        return self._definition("MultiNode", type="multinode", node_properties=nodes)
+        return self._definition(scope, "MultiNode", type="multinode", node_properties=nodes)
 
-    def _definition(self, id: str, **properties: Any) -> batch.CfnJobDefinition:
-        return _Job(
-            self,
+    def _definition(self, scope: Construct, id: str, **properties: Any) -> batch.CfnJobDefinition:
+        definition = _Job(
+            scope,
             id,
             propagate_tags=True,
             timeout=_Job.TimeoutProperty(attempt_duration_seconds=self._timeout.to_seconds()),
             retry_strategy=_Job.RetryStrategyProperty(attempts=self._attempts, evaluate_on_exit=_RETRY_RULES),
             **properties,
         )
+        if project := self._environment.get(env.PROJECT):  # by which `TeamPolicies` know the project's jobs
+            definition.tags.set_tag(outputs.PROJECT_TAG, project)
+        return definition
 
     def _container(
-        self, environment: Mapping[str, str], devices: Sequence[_Job.DeviceProperty]
+        self, size: Mapping[str, str], environment: Mapping[str, str], devices: Sequence[_Job.DeviceProperty]
     ) -> dict[str, Any]:
-        shared_memory = self._size["SharedMemoryMiB"]
-        resources = {
-            "GPU": self._size["Gpus"],
-            "VCPU": self._size["Vcpus"],
-            "MEMORY": self._size["MemoryMiB"],
-        }
+        shared_memory = size["SharedMemoryMiB"]
+        resources = {"GPU": size["Gpus"], "VCPU": size["Vcpus"], "MEMORY": size["MemoryMiB"]}
         return {
             "image": self._image.uri,
             "command": job_command(),
@@ -142,8 +163,12 @@ class JobDefinitions(Construct):
                 _Job.EnvironmentProperty(name=name, value=value)
                 for name, value in sorted({**environment, **self._environment}.items())
             ],
+            "secrets": [_Job.SecretProperty(name=name, value_from=arn) for name, arn in self._secrets.items()]
+            or None,
             "resource_requirements": [
-                _Job.ResourceRequirementProperty(type=kind, value=value) for kind, value in resources.items()
+                _Job.ResourceRequirementProperty(type=kind, value=value)
+                for kind, value in resources.items()
+                if value != "0"
             ],
             "linux_parameters": _Job.LinuxParametersProperty(
                 init_process_enabled=True,
@@ -173,3 +198,20 @@ class JobDefinitions(Construct):
                 },
             ),
         }
+
+
+def _as_text(size: Mapping[str, int]) -> dict[str, str]:
+    return {name: str(value) for name, value in size.items()}
+
+
+def _grant_secrets(role: iam.IRole, references: Sequence[str], key: kms.IKey | None) -> None:
+    """A reference is a secret's ARN, which may go on to name a JSON key and a version."""
+    arns = [each if Token.is_unresolved(each) else ":".join(each.split(":")[:7]) for each in references]
+    role.add_to_principal_policy(
+        iam.PolicyStatement(actions=["secretsmanager:GetSecretValue"], resources=arns)
+    )
+    if key:
+        via = {"StringLike": {"kms:ViaService": "secretsmanager.*.amazonaws.com"}}
+        role.add_to_principal_policy(
+            iam.PolicyStatement(actions=["kms:Decrypt"], resources=[key.key_arn], conditions=via)
+        )

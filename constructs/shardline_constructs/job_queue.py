@@ -1,4 +1,4 @@
-"""A Batch queue with one GPU compute environment behind it, which scales from zero."""
+"""A Batch queue with one compute environment behind it, which scales from zero."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _IMPOSSIBLE_JOB_WAIT = Duration.minutes(10)  # the least that Batch allows
 
 @dataclass(frozen=True, kw_only=True)
 class Capacity:
-    """What a fleet's queues have in common."""
+    """The nodes behind a queue."""
 
     instance_type: str
     max_vcpus: float
@@ -25,7 +25,17 @@ class Capacity:
     ami_id: str | None
     keep_warm_minutes: int
     job_timeout: Duration
-    capacity_wait: Duration
+    capacity_wait: Duration | None  # None: jobs wait for as long as it takes
+    other_types: Sequence[str] = ()  # in order of preference, after `instance_type`
+    gpus: bool = True
+    reserved: bool = False
+
+    def allocation_strategy(self, spot: bool) -> str:
+        if self.reserved:
+            return "BEST_FIT"  # the only one that AWS's samples use with a reservation
+        if self.other_types:
+            return "SPOT_CAPACITY_OPTIMIZED_PRIORITIZED" if spot else "BEST_FIT_PROGRESSIVE_ORDERED"
+        return "SPOT_PRICE_CAPACITY_OPTIMIZED" if spot else "BEST_FIT_PROGRESSIVE"
 
 
 class JobQueue(Construct):
@@ -44,30 +54,32 @@ class JobQueue(Construct):
     ) -> None:
         super().__init__(scope, id)
         # With no service role and a strategy other than BEST_FIT, Batch can update the environment in place.
+        update = _Environment.UpdatePolicyProperty(
+            terminate_jobs_on_update=False,
+            job_execution_timeout_minutes=min(capacity.job_timeout.to_minutes(), _LONGEST_UPDATE_MINUTES),
+        )
         self.environment = _Environment(
             self,
             "Environment",
             type="MANAGED",
             state="ENABLED",
-            replace_compute_environment=False,
-            update_policy=_Environment.UpdatePolicyProperty(
-                terminate_jobs_on_update=False,
-                job_execution_timeout_minutes=min(capacity.job_timeout.to_minutes(), _LONGEST_UPDATE_MINUTES),
-            ),
+            replace_compute_environment=capacity.reserved,
+            update_policy=None if capacity.reserved else update,
         )
         keep_warm = _Environment.ComputeScalingPolicyProperty(
             min_scale_down_delay_minutes=capacity.keep_warm_minutes
         )
         self.environment.compute_resources = _Environment.ComputeResourcesProperty(
             type="SPOT" if spot else "EC2",
-            allocation_strategy="SPOT_PRICE_CAPACITY_OPTIMIZED" if spot else "BEST_FIT_PROGRESSIVE",
-            instance_types=[capacity.instance_type],
+            allocation_strategy=capacity.allocation_strategy(spot),
+            instance_types=[capacity.instance_type, *capacity.other_types],
             minv_cpus=0,
             maxv_cpus=capacity.max_vcpus,
             instance_role=capacity.instance_profile.instance_profile_arn,
             ec2_configuration=[
                 _Environment.Ec2ConfigurationObjectProperty(
-                    image_type="ECS_AL2023_NVIDIA", image_id_override=capacity.ami_id
+                    image_type="ECS_AL2023_NVIDIA" if capacity.gpus else "ECS_AL2023",
+                    image_id_override=capacity.ami_id,
                 )
             ],
             # Without the number, Batch would stay on the template's first version.
@@ -104,6 +116,7 @@ class JobQueue(Construct):
                     state="RUNNABLE", action="CANCEL", reason=reason, max_time_seconds=wait.to_seconds()
                 )
                 for reason, wait in waits.items()
+                if wait
             ],
         )
         self.arn = queue.ref

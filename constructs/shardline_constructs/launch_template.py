@@ -12,7 +12,7 @@ from constructs import Construct
 from shardline_constructs.cache_volume import CacheVolume
 
 ROOT_DEVICE = "/dev/xvda"
-_STOCK_AMI = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
+STOCK_AMI = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
 
 
 class NodeTemplate(ec2.LaunchTemplate):
@@ -44,6 +44,7 @@ class NodeTemplate(ec2.LaunchTemplate):
             block_devices=[ec2.BlockDevice(device_name=ROOT_DEVICE, volume=root)],
             http_tokens=ec2.LaunchTemplateHttpTokens.REQUIRED,
             http_put_response_hop_limit=1,
+            instance_initiated_shutdown_behavior=ec2.InstanceInitiatedShutdownBehavior.TERMINATE,
             user_data=user_data,
             role=role,
             security_group=security_group,
@@ -71,7 +72,7 @@ def cache_disk(scope: Construct, volume: CacheVolume, *, when: str | float, is_z
 
 
 def amazon_linux(ami_id: str | None) -> ec2.IMachineImage:
-    return _Ami(ami_id) if ami_id else ec2.MachineImage.from_ssm_parameter(_STOCK_AMI)
+    return _Ami(ami_id) if ami_id else ec2.MachineImage.from_ssm_parameter(STOCK_AMI)
 
 
 @jsii.implements(ec2.IMachineImage)

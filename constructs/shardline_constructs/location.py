@@ -70,19 +70,22 @@ class Location:
         )
         self._grant(role, ["s3:GetObject"], ["kms:Decrypt"])
 
-    def grant_read_write(self, role: iam.IGrantable, *, delete: bool = False) -> None:
+    def grant_read_write(self, role: iam.IGrantable, *, delete: bool = False, names: str = "*") -> None:
         """Allow listing, reading and writing below the prefix.
 
         Args:
             role: A role, or anything else that takes grants, such as a fleet.
             delete: Allow deleting objects too.
+            names: Limit writing to the paths below the location that match this IAM pattern.
         """
         self.grant_read(role)
         actions = ["s3:AbortMultipartUpload", "s3:PutObject", *(["s3:DeleteObject"] if delete else [])]
-        self._grant(role, actions, ["kms:GenerateDataKey"])
+        self._grant(role, actions, ["kms:GenerateDataKey"], names)
 
-    def _grant(self, role: iam.IGrantable, object_actions: list[str], key_actions: list[str]) -> None:
-        allow_wildcard(role, object_actions, self.bucket.arn_for_objects(self.key("*")), reason=_OBJECTS)
+    def _grant(
+        self, role: iam.IGrantable, object_actions: list[str], key_actions: list[str], names: str = "*"
+    ) -> None:
+        allow_wildcard(role, object_actions, self.bucket.arn_for_objects(self.key(names)), reason=_OBJECTS)
         if key := self.bucket.encryption_key:
             # The key may also protect volumes; this grant is of no use outside S3.
             role.grant_principal.add_to_principal_policy(

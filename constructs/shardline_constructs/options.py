@@ -25,6 +25,9 @@ class NodeOptions:
         key: Encrypts the volumes, in place of the key that AWS manages.
         role: Your own instance role, which EC2 must be able to assume. It is granted what a node needs.
             Attach AmazonEC2ContainerServiceforEC2Role yourself to an imported role for training.
+        bake_ami: Install the packages once, into an AMI that EC2 Image Builder makes during the deploy.
+        bake_revision: Change it to bake again, from AWS's newest AMI.
+        keep_failed: Leave a failed node running, and billed, for you to look at. It still gets no job.
     """
 
     ami_id: str | None = None
@@ -32,6 +35,9 @@ class NodeOptions:
     cache_volume_gib: float | None = None
     key: kms.IKey | None = None
     role: iam.IRole | None = None
+    bake_ami: bool = False
+    bake_revision: int = 1
+    keep_failed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +71,9 @@ class JobOptions:
         role: Your own role for the jobs' code. ECS tasks must be able to assume it. It is granted the
             fleet's locations, the runtime bundle and the project's metrics.
         execution_role: Your own role with which ECS pulls the image and writes the log. It is granted both.
+        secrets: Variables for every job, each with the complete ARN of the secret that holds its value.
+        secrets_key: The KMS key of those secrets, if it is not the one that AWS manages.
+        deny_promotion: Jobs may publish versions of a model, and may neither promote nor replace one.
     """
 
     image_uri: str | None = None
@@ -73,6 +82,9 @@ class JobOptions:
     attempts: int = defaults.JOB_ATTEMPTS
     role: iam.IRole | None = None
     execution_role: iam.IRole | None = None
+    secrets: Mapping[str, str] | None = None
+    secrets_key: kms.IKey | None = None
+    deny_promotion: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +101,33 @@ class EfaOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PoolOptions:
+    """A further pool of a `GpuFleet`, with a queue of its own.
+
+    An On-Demand pool of GPUs that has `subnet` or `efa` also runs multi-node jobs, on its first type.
+
+    Args:
+        instance_types: In order of preference, and all with GPUs or all without.
+        spot: Use Spot instances.
+        max_vcpus: The most vCPUs that it may run at once.
+        efa: Give its nodes EFA and a placement group. It then takes one type.
+        subnet: Keep its nodes in this subnet. A reservation needs one in its zone.
+        reservation_id: Run only in this On-Demand Capacity Reservation.
+        capacity_block_id: Run only in this Capacity Block.
+        ami_id: Its AMI. By default the fleet's, or for CPUs the ECS-optimized AL2023 AMI.
+    """
+
+    instance_types: Sequence[str]
+    spot: bool = False
+    max_vcpus: int = sizes.DEFAULT_MAX_VCPUS
+    efa: EfaOptions | bool = False
+    subnet: ec2.ISubnet | None = None
+    reservation_id: str | None = None
+    capacity_block_id: str | None = None
+    ami_id: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ScalingOptions:
     """How many servers an `InferenceFleet` runs.
 
@@ -96,11 +135,13 @@ class ScalingOptions:
         min_instances: The fewest servers. It may be a stack parameter.
         max_instances: The most servers. It may be a stack parameter. 0 for both parks the fleet.
         target_cpu_percent: The average CPU use that scaling holds.
+        target_backlog_percent: The average share of a server's queue that may be in use. 0 ignores it.
     """
 
     min_instances: float = defaults.MIN_INSTANCES
     max_instances: float = defaults.max_instances()
     target_cpu_percent: int = defaults.TARGET_CPU_PERCENT
+    target_backlog_percent: int = defaults.TARGET_BACKLOG_PERCENT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +154,7 @@ class EndpointOptions:
         certificate_arn: An ACM certificate. It then serves HTTPS and gRPC on port 443, and no plain HTTP.
         jwt: Require a bearer token. This needs a certificate, and turns the gRPC route off.
         access_logs: A bucket that accepts the load balancer's logs, as `Buckets.access_logs` does.
+        protect: Refuse to delete the load balancer.
     """
 
     clients: ec2.ISecurityGroup | None = None
@@ -120,3 +162,4 @@ class EndpointOptions:
     certificate_arn: str | None = None
     jwt: Jwt | None = None
     access_logs: s3.IBucket | None = None
+    protect: bool = False

@@ -8,6 +8,7 @@ from constructs import Construct
 from shardline.contract import metrics
 from shardline_constructs.bundle import RuntimeBundle
 from shardline_constructs.findings import acknowledge_wildcards, allow_wildcard
+from shardline_constructs.location import Location
 
 _NO_RESOURCE = "IAM offers no resource to name for these actions. Metrics are limited to one namespace."
 
@@ -66,3 +67,23 @@ def grant_bundle(role: iam.IRole, bundle: RuntimeBundle) -> None:
             "A job or node that started before a deploy still needs the earlier bundle; only bundles match."
         )
         acknowledge_wildcards(role, statement.resources, reason)
+
+
+def deny_promotion(role: iam.IRole, models: Location) -> None:
+    pointers = models.bucket.arn_for_objects(models.key("*/promoted.json"))
+    role.add_to_principal_policy(
+        iam.PolicyStatement(effect=iam.Effect.DENY, actions=["s3:PutObject"], resources=[pointers])
+    )
+    deny_replacing_versions(role, models)
+
+
+def deny_replacing_versions(role: iam.IGrantable, models: Location) -> None:
+    """Or the live version could be swapped in place. A card holds the checksums of its version's files."""
+    role.grant_principal.add_to_principal_policy(
+        iam.PolicyStatement(
+            effect=iam.Effect.DENY,
+            actions=["s3:PutObject"],
+            resources=[models.bucket.arn_for_objects(models.key("*/card.json"))],
+            conditions={"Null": {"s3:if-none-match": "true"}},
+        )
+    )

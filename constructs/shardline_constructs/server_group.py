@@ -1,10 +1,11 @@
-"""An Auto Scaling group that follows its CPU use, and that a deploy replaces one ready server at a time."""
+"""An Auto Scaling group that follows its load, and that a deploy replaces one ready server at a time."""
 
 from collections.abc import Sequence
 
 import aws_cdk as cdk
 from aws_cdk import Duration, Fn, Token
 from aws_cdk import aws_autoscaling as autoscaling
+from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
@@ -31,6 +32,8 @@ class ServerGroup(autoscaling.AutoScalingGroup):
         least: float,
         most: float,
         target_cpu_percent: int,
+        backlog: cloudwatch.IMetric | None = None,
+        target_backlog_percent: int = 0,
     ) -> None:
         super().__init__(
             scope,
@@ -52,10 +55,11 @@ class ServerGroup(autoscaling.AutoScalingGroup):
         in_service: float = 0
         if Token.is_unresolved(least) or Token.is_unresolved(most):
             has_room = self._has_room(least, most)
-            _resource(self._track_cpu(target_cpu_percent)).cfn_options.condition = has_room
+            for policy in self._track(target_cpu_percent, backlog, target_backlog_percent):
+                _resource(policy).cfn_options.condition = has_room
             in_service = Token.as_number(Fn.condition_if(has_room.logical_id, least, 0))
         elif least < most:
-            self._track_cpu(target_cpu_percent)
+            self._track(target_cpu_percent, backlog, target_backlog_percent)
             in_service = least
         self._wait_for_signals(least, in_service)
 
@@ -72,10 +76,23 @@ class ServerGroup(autoscaling.AutoScalingGroup):
         fixed = Fn.condition_equals(_text(least), _text(most))
         return cdk.CfnCondition(self, "HasRoom", expression=Fn.condition_not(fixed))
 
-    def _track_cpu(self, percent: int) -> autoscaling.TargetTrackingScalingPolicy:
-        return self.scale_on_cpu_utilization(
-            "Cpu", target_utilization_percent=percent, estimated_instance_warmup=Duration.minutes(5)
-        )
+    def _track(
+        self, cpu_percent: int, backlog: cloudwatch.IMetric | None, backlog_percent: int
+    ) -> list[autoscaling.TargetTrackingScalingPolicy]:
+        """Either policy can add servers, and both must agree to remove one."""
+        warmup = Duration.minutes(5)
+        policies = [
+            self.scale_on_cpu_utilization(
+                "Cpu", target_utilization_percent=cpu_percent, estimated_instance_warmup=warmup
+            )
+        ]
+        if backlog and backlog_percent:
+            policies.append(
+                self.scale_to_track_metric(
+                    "Backlog", metric=backlog, target_value=backlog_percent, estimated_instance_warmup=warmup
+                )
+            )
+        return policies
 
     def _wait_for_signals(self, count: float, in_service: float) -> None:
         options = _resource(self).cfn_options

@@ -82,4 +82,8 @@ class Metrics:
                         "Counts": [counts[value] for value in values],
                     }
                 )
+                if metric.dimensions:
+                    data[-1]["Dimensions"] = [
+                        {"Name": key, "Value": value} for key, value in metric.dimensions
+                    ]
         return data

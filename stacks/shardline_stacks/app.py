@@ -1,17 +1,21 @@
-"""The CDK app: five stacks, checked by cdk-nag at every synth."""
+"""The CDK app: up to five stacks, checked by cdk-nag at every synth. `ShardlineStage` holds the same."""
 
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from aws_cdk import App, Tags, Validations
+from aws_cdk import App, Environment, Stack, Stage, Tags, Validations
 from cdk_nag import AwsSolutionsChecks
+from constructs import Construct
 
-from shardline_stacks.account import tags
+from shardline.contract.context import ENV, flatten, read_environment
+from shardline_stacks.account import require_account, tags
 from shardline_stacks.inference import InferenceStack
 from shardline_stacks.monitoring import MonitoringStack
 from shardline_stacks.network import NetworkStack
-from shardline_stacks.settings import read_settings
+from shardline_stacks.settings import Settings, read_settings
+from shardline_stacks.settings.environment import with_environment
 from shardline_stacks.storage import StorageStack
 from shardline_stacks.training import TrainingStack
 
@@ -27,22 +31,47 @@ _FEATURE_FLAGS = {
 }
 
 
+class ShardlineStage(Stage):
+    """A whole deployment, for CDK Pipelines or for several in one app.
+
+    Args:
+        settings: Settings by their dotted names. `{"env": "prod"}` reads settings/prod.json under them.
+        folder: The folder that holds `settings/`.
+    """
+
+    def __init__(
+        self, scope: Construct, id: str, *, settings: Mapping[str, Any], folder: Path = Path()
+    ) -> None:
+        chosen = read_settings(read_environment(folder, settings.get(ENV)) | flatten(settings))
+        super().__init__(scope, id, env=Environment(account=chosen.account.id, region=chosen.account.region))
+        for flag, value in _FEATURE_FLAGS.items():
+            self.node.set_context(flag, value)
+        _add_stacks(self, chosen)
+
+
 def build_app(context: Mapping[str, Any] | None = None, *, outdir: str | None = None) -> App:
     """Settings come from `context` and from the CDK command line. Raises SettingsError."""
     app = App(context={**_FEATURE_FLAGS, **(context or {})}, outdir=outdir)
-    settings = read_settings(app.node.get_all_context())
-
-    network = NetworkStack(app, settings)
-    storage = StorageStack(app, settings)
-    training = TrainingStack(app, settings, network=network, storage=storage)
-    inference = InferenceStack(app, settings, network=network, storage=storage)
-    MonitoringStack(app, settings, training=training, inference=inference)
-
-    for key, value in tags(settings).items():
-        Tags.of(app).add(key, value)
-    # Findings go to cdk.out/validation-report.json, and each suppression to its resource's Metadata.
-    Validations.of(app).add_plugins(AwsSolutionsChecks(app))
+    _add_stacks(app, read_settings(with_environment(app.node.get_all_context(), Path())))
     return app
+
+
+def _add_stacks(stage: Stage, settings: Settings) -> None:
+    network, storage = NetworkStack(stage, settings), StorageStack(stage, settings)
+    training = inference = None
+    if settings.training.enabled:
+        training = TrainingStack(stage, settings, network=network, storage=storage)
+    if settings.inference.enabled:
+        inference = InferenceStack(stage, settings, network=network, storage=storage)
+    MonitoringStack(stage, settings, training=training, inference=inference)
+
+    for stack in stage.node.children:
+        if isinstance(stack, Stack):
+            require_account(stack, settings)
+    for key, value in tags(settings).items():
+        Tags.of(stage).add(key, value)
+    # Findings go to cdk.out/validation-report.json, and each suppression to its resource's Metadata.
+    Validations.of(stage).add_plugins(AwsSolutionsChecks(stage))
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from shardline.contract import catalog, env, outputs, sizes
 from shardline.contract.defaults import fleets as defaults
 from shardline_constructs import EndpointOptions, InferenceFleet, Jwt, NodeOptions, ScalingOptions
 from shardline_stacks import knobs
-from shardline_stacks.account import customer_key, stack_options
+from shardline_stacks.account import customer_key, log_key, stack_options
 from shardline_stacks.network import NetworkStack
 from shardline_stacks.settings import Settings
 from shardline_stacks.settings.model import Inference
@@ -55,13 +55,17 @@ class InferenceStack(Stack):
             project=settings.project.name,
             instance_type=instance_type,
             scaling=ScalingOptions(
-                min_instances=least, max_instances=most, target_cpu_percent=chosen.target_cpu_percent
+                min_instances=least,
+                max_instances=most,
+                target_cpu_percent=chosen.target_cpu_percent,
+                target_backlog_percent=chosen.target_backlog_percent,
             ),
             nodes=NodeOptions(
                 cache_volume_gib=cache_gib,
                 root_volume_gib=chosen.root_volume_gib,
                 ami_id=chosen.ami_id,
                 key=customer_key(self, settings),
+                **settings.nodes.model_dump(),
             ),
             endpoint=EndpointOptions(
                 clients=network.clients,
@@ -69,10 +73,12 @@ class InferenceStack(Stack):
                 certificate_arn=chosen.certificate_arn,
                 jwt=jwt,
                 access_logs=storage.access_logs,
+                protect=settings.account.protect,
             ),
             environment={**_server_options(chosen), **chosen.environment},
             isolated=settings.network.isolated,
             log_retention_days=settings.monitoring.log_retention_days,
+            log_key=log_key(self, settings),
         )
         dns_name = fleet.endpoint.load_balancer.load_balancer_dns_name
         CfnOutput(
@@ -80,7 +86,10 @@ class InferenceStack(Stack):
         )
         CfnOutput(self, outputs.AUTO_SCALING_GROUP, value=fleet.group.auto_scaling_group_name)
         CfnOutput(self, "LoadBalancerDnsName", value=dns_name)
-        CfnOutput(self, "BootLogGroup", value=fleet.boot_logs.log_group_name)
+        CfnOutput(self, outputs.BOOT_LOG_GROUP, value=fleet.boot_logs.log_group_name)
+        CfnOutput(self, outputs.SERVER_LOG_GROUP, value=fleet.server_logs.log_group_name)
+        if fleet.baked_amis:
+            CfnOutput(self, outputs.BAKED_AMIS, value=",".join(fleet.baked_amis))
         # Even while nothing imports them: this stack is updated first, and cannot drop an export in use.
         self.export_value(fleet.endpoint.load_balancer.load_balancer_full_name)
         self.export_value(fleet.endpoint.http.target_group_full_name)

@@ -1,11 +1,11 @@
-"""The buckets, new or existing."""
+"""The buckets, new or existing, and the policies for the people who use them."""
 
 from aws_cdk import CfnOutput, Stack
 from constructs import Construct
 
 from shardline.contract import outputs
-from shardline_constructs import Buckets, Location
-from shardline_stacks.account import customer_key, stack_options
+from shardline_constructs import Buckets, Location, TeamPolicies
+from shardline_stacks.account import customer_key, log_key, stack_options
 from shardline_stacks.settings import Settings
 
 
@@ -29,6 +29,18 @@ class StorageStack(Stack):
         CfnOutput(self, outputs.DATASETS_URI, value=buckets.datasets.uri)
         CfnOutput(self, outputs.RUNS_URI, value=buckets.runs.uri)
         CfnOutput(self, outputs.MODELS_URI, value=buckets.models.uri)
+        team = TeamPolicies(
+            self,
+            "Team",
+            project=settings.project.name,
+            datasets=buckets.datasets,
+            runs=buckets.runs,
+            models=buckets.models,
+            log_key=log_key(self, settings),
+        )
+        CfnOutput(self, outputs.VIEWER_POLICY, value=team.viewer.managed_policy_arn)
+        CfnOutput(self, outputs.SUBMITTER_POLICY, value=team.submitter.managed_policy_arn)
+        CfnOutput(self, outputs.RELEASER_POLICY, value=team.releaser.managed_policy_arn)
 
         self.access_logs = buckets.access_logs
         self.datasets = datasets or self._exported("Datasets", buckets.datasets, settings)

@@ -1,13 +1,14 @@
 """The GPU fleet, its sizing parameters and the outputs that `shardline submit` reads."""
 
 from aws_cdk import CfnOutput, Stack
+from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from shardline.contract import catalog, outputs, sizes
 from shardline.contract.defaults import fleets as defaults
-from shardline_constructs import CapacityOptions, EfaOptions, GpuFleet, JobOptions, NodeOptions
+from shardline_constructs import CapacityOptions, EfaOptions, GpuFleet, JobOptions, NodeOptions, PoolOptions
 from shardline_stacks import knobs
-from shardline_stacks.account import customer_key, stack_options
+from shardline_stacks.account import customer_key, log_key, stack_options
 from shardline_stacks.network import NetworkStack
 from shardline_stacks.settings import Settings
 from shardline_stacks.storage import StorageStack
@@ -46,6 +47,19 @@ class TrainingStack(Stack):
             most=16384,
             description="0 keeps the cache on the NVMe disks. Any other size puts it on a gp3 volume.",
         )
+        efa = EfaOptions(
+            default_security_group_id=network.default_security_group_id,
+            manage_default_group=not settings.network.vpc_id,
+        )
+        pools = {
+            name: PoolOptions(
+                **pool.model_dump(exclude={"efa", "zone"}),
+                efa=pool.efa and efa,
+                subnet=network.pool_subnets.get(name),
+            )
+            for name, pool in chosen.pools.items()
+        }
+        key_arn = chosen.secrets_key_arn
         self.fleet = fleet = GpuFleet(
             self,
             "Fleet",
@@ -68,20 +82,22 @@ class TrainingStack(Stack):
                 root_volume_gib=chosen.root_volume_gib,
                 ami_id=chosen.ami_id,
                 key=customer_key(self, settings),
+                **settings.nodes.model_dump(),
             ),
             jobs=JobOptions(
                 image_uri=chosen.image,
                 environment=chosen.environment,
                 timeout_hours=chosen.job_timeout_hours,
                 attempts=chosen.job_attempts,
+                secrets=chosen.secrets,
+                secrets_key=kms.Key.from_key_arn(self, "SecretsKey", key_arn) if key_arn else None,
+                deny_promotion=chosen.deny_promotion,
             ),
-            efa=chosen.efa
-            and EfaOptions(
-                default_security_group_id=network.default_security_group_id,
-                manage_default_group=not settings.network.vpc_id,
-            ),
+            efa=chosen.efa and efa,
+            pools=pools,
             isolated=settings.network.isolated,
             log_retention_days=settings.monitoring.log_retention_days,
+            log_key=log_key(self, settings),
         )
         values = {
             outputs.JOB_QUEUE: fleet.queue_arn,
@@ -89,7 +105,9 @@ class TrainingStack(Stack):
             outputs.MULTI_NODE_JOB_QUEUE: fleet.multi_node_queue_arn,
             outputs.MULTI_NODE_JOB_DEFINITION: fleet.multi_node_job_definition_arn,
             outputs.JOB_LOG_GROUP: fleet.job_logs.log_group_name,
-            "BootLogGroup": fleet.boot_logs.log_group_name,
+            outputs.BOOT_LOG_GROUP: fleet.boot_logs.log_group_name,
+            outputs.BAKED_AMIS: ",".join(fleet.baked_amis),
+            **dict(pool.description.as_output() for pool in fleet.pools.values()),
         }
         for name, value in values.items():
             if value:

@@ -1,28 +1,39 @@
 """What must hold on a booted node of either fleet."""
 
-import shutil
+import io
 import time
 
-from shardline.contract import node
+from PIL import Image
 
-
-def assert_booted(machine):
-    assert machine.status == node.BOOT_OK, machine.log
-    wanted = machine.ebs or (machine.local[0] if len(machine.local) == 1 else machine.array)
-    assert machine.cache_disk is wanted
-    assert wanted.signature("TYPE") == "xfs"
-    if wanted is machine.array:
-        assert {disk.signature("TYPE") for disk in machine.local} == {"linux_raid_member"}
-    assert machine.root_disk.signature("PTTYPE") == "gpt"
+from shardline.contract import node, outputs
+from shardline.serving.client import Client
 
 
 def assert_mounted(machine, mount, name, content):
+    assert machine.status == node.BOOT_OK, machine.log
+    assert machine.output("findmnt", "-no", "FSTYPE", node.CACHE_VOLUME) == "xfs"
     assert machine.output("cat", f"{mount}/{name}") == content
     assert "Read-only file system" in machine.run("touch", f"{mount}/new").stderr
     options = machine.calls("mount-s3")[-1]
     assert options["cache"] == node.MOUNTPOINT_CACHE
-    size_mib = shutil.disk_usage(machine.path(node.CACHE_VOLUME)).total / (1 << 20)
-    assert abs(options["max_cache_size"] - size_mib * node.MOUNTPOINT_SHARE / 100) <= 1
+    size_mib = int(machine.output("df", "-m", "--output=size", node.CACHE_VOLUME).split()[-1])
+    assert options["max_cache_size"] == size_mib * node.MOUNTPOINT_SHARE // 100
+
+
+def assert_signalled(account, machine, *, success):
+    (signal,) = machine.calls("cfn-signal")
+    stack = outputs.stack_name(account.project, outputs.INFERENCE)
+    template = account.client("cloudformation").get_template(StackName=stack)["TemplateBody"]
+    assert "ResourceSignal" in template["Resources"][signal["resource"]]["CreationPolicy"]
+    assert (signal["stack"], signal["region"]) == (stack, "us-east-1")
+    assert (signal["exit_code"] == 0) == success
+
+
+def colour_of_blue(port):
+    """What the server's only model answers."""
+    picture = io.BytesIO()
+    Image.new("RGB", (32, 32), "blue").save(picture, "JPEG")
+    return Client(f"http://127.0.0.1:{port}").classify("colours", None, picture.getvalue())["label"]
 
 
 def shipped_log(account, machine):

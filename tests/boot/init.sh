@@ -1,13 +1,13 @@
 #!/bin/bash
-# Process 1 of a test machine, in new mount and PID namespaces: init.sh PARTITION FOLDER SHARED_FOLDER...
-# The machine sees the host's programs through an overlay whose changes go to its own root partition.
+# Process 1 of a test machine, in new mount and PID namespaces: init.sh DEVICE FOLDER SHARED_FOLDER...
+# The machine sees the host's programs through an overlay whose changes go to its own root disk.
 # It runs until standard input closes.
 set -euo pipefail
-partition=$1 disk=$2/disk root=$2/root
+device=$1 disk=$2/disk root=$2/root
 shift 2
 
 mkdir -p "$disk" "$root"
-mount "$partition" "$disk"
+mount "$device" "$disk"
 mkdir -p "$disk/changes" "$disk/work"
 mount -t overlay overlay -o "lowerdir=/,upperdir=$disk/changes,workdir=$disk/work" "$root"
 

@@ -1,4 +1,4 @@
-"""An EC2 instance, as far as namespaces and loop devices can make one. See standins/ for what is not real."""
+"""An EC2 instance's first boot, as far as namespaces and a loop device can play it."""
 
 import email
 import json
@@ -6,66 +6,79 @@ import os
 import stat
 import subprocess
 import uuid
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
 
 from shardline.contract import node
+from shardline_constructs.cache_volume import DEVICE_NAME
 from tests.boot import image
-from tests.boot.disks import GIB, Disk, tool
 
-LOCAL_DISK_BYTES = GIB * 2
-EBS_BYTES = GIB * 3
+_PATH = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def tool(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
+    return done.stdout.strip()
+
+
+@contextmanager
+def loop_device(file, gib):
+    with file.open("wb") as sparse:
+        sparse.truncate(gib << 30)
+    device = tool("losetup", "--find", "--show", file)
+    # Detaching a device that is open defers it, so the kernel frees it even if the tests are killed.
+    with Path(device).open("rb"):
+        tool("losetup", "--detach", device)
+        yield device
+    file.unlink()
 
 
 class Machine:
-    def __init__(self, folder, supplies, endpoint, *, local_disks, ebs_device=None):
+    """It has a root disk, and a blank EBS volume for the cache."""
+
+    def __init__(self, folder, supplies, endpoint):
         self.instance_id = f"i-{uuid.uuid4().hex[:17]}"
-        self._folder, self._supplies, self._ebs_device = folder, supplies, ebs_device
-        self._environ = image.environment(supplies, endpoint)
-        self._init = None
-        self._boots = 0
-        self._has_loop_device = False
-        self.root_disk = Disk(folder / "root.img", 4 * GIB)
-        self.root_disk.make_partition()
-        tool("mkfs.xfs", "-q", self.root_disk.partition)
-        self.local = [Disk(folder / f"local-{n}.img", LOCAL_DISK_BYTES) for n in range(local_disks)]
-        self.ebs = Disk(folder / "ebs.img", EBS_BYTES) if ebs_device else None
-        # Where the stand-in for mdadm keeps an array's data. It has no device node until then.
-        self.array = Disk(folder / "array.img", max(local_disks, 1) * LOCAL_DISK_BYTES)
-        self._disks = [self.root_disk, *self.local, self.array, *filter(None, [self.ebs])]
+        self._folder, self._supplies = folder, supplies
+        self._environ = image.environment(endpoint, supplies.wheels) | {"PATH": _PATH}
 
     def __enter__(self):
-        self._power_on()
-        image.install(self, self._supplies)
-        self.set_environment()
+        with ExitStack() as stack:
+            root, volume = (
+                stack.enter_context(loop_device(self._folder / name, 4)) for name in ("root", "ebs")
+            )
+            tool("mkfs.xfs", "-q", root)
+            shared = [self._supplies.python, self._supplies.aws_cli, *self._supplies.wheels]
+            command = [
+                "unshare",
+                "--mount",
+                "--pid",
+                "--fork",
+                "--kill-child",
+                "--propagation=private",
+                "bash",
+            ]
+            command += [Path(__file__).with_name("init.sh"), root, self._folder, *shared]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            init = stack.enter_context(subprocess.Popen(command, **pipes))
+            assert init.stdout.readline() == "ready\n"
+            self._pid = psutil.Process(init.pid).children()[0].pid
+            os.mknod(self.path(DEVICE_NAME), stat.S_IFBLK | 0o600, Path(volume).stat().st_rdev)
+            self._install_standins()
+            self._running = stack.pop_all()
         return self
 
     def __exit__(self, *_):
-        self._power_off()
-        for disk in self._disks:
-            disk.close()
+        self._running.close()
 
     def first_boot(self, user_data):
-        """Runs each script as cloud-init would, and gives the last one's result."""
-        parts = email.message_from_string(user_data)
-        scripts = (
-            [part.get_payload(decode=True) for part in parts.get_payload()] if parts.is_multipart() else []
-        )
-        for script in scripts or [user_data.encode()]:
-            self.write("/var/lib/cloud/user-data", script, mode=0o700)
-            done = self.run("/var/lib/cloud/user-data")
-        return done
-
-    def reboot(self):
-        self._power_off()
-        self._start_again()
-
-    def stop_and_start(self):
-        self._power_off()
-        for disk in [*self.local, self.array]:
-            disk.erase()
-        self._start_again()
+        """Runs the script as cloud-init would."""
+        message = email.message_from_string(user_data)
+        script = message.get_payload(0).get_payload(decode=True) if message.is_multipart() else user_data
+        self.write("/var/lib/cloud/user-data", script, mode=0o700)
+        return self.run("/var/lib/cloud/user-data")
 
     def run(self, *command, env=None):
         enter = ["nsenter", f"--target={self._pid}", "--mount", "--pid", "--root", "--wd", "--"]
@@ -89,7 +102,7 @@ class Machine:
         path.chmod(mode)
 
     def calls(self, standin):
-        """The arguments of each call to a stand-in, over all boots."""
+        """The arguments of each call to a stand-in."""
         record = self.path(f"{image.STANDINS}/{standin}.calls")
         return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
 
@@ -101,66 +114,25 @@ class Machine:
     def log(self):
         return self.path(f"{node.STATE_DIR}/{node.BOOT_LOG}").read_text()
 
-    @property
-    def cache_disk(self):
-        """The disk that the cache is on, or None if it is not a whole disk."""
-        number = self.path(node.CACHE_VOLUME).stat().st_dev
-        return next((disk for disk in self._disks if disk.number == number), None)
-
     def processes(self, name):
         """Those of this machine's processes that have this name."""
         own = Path(f"/proc/{self._pid}/ns/pid").readlink()
         named = [process for process in psutil.process_iter(["name"]) if process.info["name"] == name]
         return [process for process in named if Path(f"/proc/{process.pid}/ns/pid").readlink() == own]
 
-    def set_environment(self, **variables):
-        self._environ |= variables
+    def _install_standins(self):
+        python = self._supplies.python / "bin" / "python3.12"
+        self.output(
+            "rm", "-f", *(f"{folder}/{it}" for folder in _PATH.split(":") for it in ("aws", "mount-s3"))
+        )
+        programs = image.programs(python, self._supplies.aws_cli) | {
+            "/usr/local/bin/systemctl": image.standin(
+                Path(__file__).parent / "standins/systemctl.py", python
+            ),
+            "/usr/local/bin/python3": image.wrapper(f"exec '{python}'"),
+            **{f"/usr/local/bin/{name}": "#!/bin/sh\n" for name in ("journalctl", "logrotate", "udevadm")},
+        }
+        for path, text in programs.items():
+            self.write(path, text, mode=0o755)
+        self.write("/var/lib/cloud/data/instance-id", f"{self.instance_id}\n")
         self.write(f"{image.STANDINS}/environment.json", json.dumps(self._environ))
-
-    def lend_loop_device(self):
-        """Lets the machine, on this and later boots, attach a file to a free loop device."""
-        self._has_loop_device = True
-        tool("cp", "-a", "/dev/loop-control", tool("losetup", "--find"), self.path("/dev"))
-
-    def _start_again(self):
-        self._power_on()
-        self.run("systemctl", "default")
-
-    def _power_on(self):
-        shared = [self._supplies.python, self._supplies.aws_cli, *self._supplies.wheels]
-        command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--propagation=private", "bash"]
-        command += [Path(__file__).with_name("init.sh"), self.root_disk.partition, self._folder, *shared]
-        self._init = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        assert self._init.stdout.readline() == "ready\n"
-        (init,) = psutil.Process(self._init.pid).children()
-        self._pid = init.pid
-        self._attach_disks()
-        if self._has_loop_device:
-            self.lend_loop_device()
-        self._boots += 1
-
-    def _power_off(self):
-        self._init.communicate()
-        for disk in self._disks:
-            disk.wait_until_unmounted()
-
-    def _attach_disks(self):
-        """Stands in for the NVMe driver and udev. The root disk starts second, and each boot renumbers."""
-        others = [*self.local, *filter(None, [self.ebs])]
-        order = [*others[:1], self.root_disk, *others[1:]]
-        self.path("/dev/disk/by-id").mkdir(parents=True)
-        self.names = {}
-        for position, disk in enumerate(order):
-            name = f"nvme{(position + self._boots) % len(order)}n1"
-            self.names[disk] = f"/dev/{name}"
-            model = "EC2_NVMe_Instance_Storage_AWS" if disk in self.local else "Elastic_Block_Store_vol"
-            nodes = [("", "", disk.device), ("p1", "-part1", disk.partition)]
-            for suffix, link_suffix, device in (entry for entry in nodes if Path(entry[2]).exists()):
-                os.mknod(self.path(f"/dev/{name}{suffix}"), stat.S_IFBLK | 0o600, Path(device).stat().st_rdev)
-                for namespace in ("", "-ns-1", "_1"):
-                    link = f"/dev/disk/by-id/nvme-Amazon_{model}{position}{namespace}{link_suffix}"
-                    self.path(link).symlink_to(f"../../{name}{suffix}")
-        self.path("/dev/xvda").symlink_to(Path(self.names[self.root_disk]).name)
-        if self.ebs:
-            self.path(self._ebs_device).symlink_to(Path(self.names[self.ebs]).name)
-        self.write("/run/array-device", str(self.array.number))

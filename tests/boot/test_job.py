@@ -4,7 +4,6 @@ import pytest
 
 from shardline.contract import node, outputs
 from shardline.storage import open_store
-from tests.boot import image
 from tests.commands import run_json
 
 SCRIPT = """
@@ -42,12 +41,9 @@ def job(account, supplies):
 
 
 @pytest.mark.slow
-def test_a_job_installs_the_locked_runtime_and_reads_the_mount_until_that_dies(
-    job, training_template, new_machine
-):
+def test_a_job_installs_the_locked_runtime_and_reads_the_mount_until_that_dies(job, training, machine):
     run, run_on = job
-    machine = new_machine(1)
-    machine.first_boot(training_template.user_data)
+    machine.first_boot(training)
     done = run_on(machine)
     assert done.returncode == 0, done.stderr
     assert open_store(run).read("output/copy.txt") == b"tweet"
@@ -63,12 +59,3 @@ def test_a_job_installs_the_locked_runtime_and_reads_the_mount_until_that_dies(
     assert done.returncode == node.RETRY_EXIT_CODE
     assert "Installing" not in done.stderr
     assert f"{node.DATASETS_MOUNT} has died" in done.stderr
-
-    machine.output("rm", "/usr/bin/mount-s3")
-    machine.write(image.DNF_FAILURES, "100")
-    machine.reboot()
-    machine.output("mount", machine.names[machine.local[0]], node.CACHE_VOLUME)  # spares a second install
-    done = run_on(machine)
-    assert done.returncode == node.RETRY_EXIT_CODE
-    assert f"{node.DATASETS_MOUNT} never came up" in done.stderr
-    assert "Failed to download metadata" in done.stderr

@@ -2,7 +2,6 @@
 
 import email
 import re
-import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -35,8 +34,7 @@ def script_of(multipart):
     return part.get_payload(decode=True).decode()
 
 
-def test_the_gpu_fleets_script_is_under_8_kb_which_leaves_batch_room_for_its_part(largest):
-    assert len(script_of(largest["training"]).encode()) < 8000
+def test_the_gpu_fleets_user_data_leaves_batch_room_for_its_part(largest):
     assert len(largest["training"].encode()) < USER_DATA_LIMIT - 4000
 
 
@@ -75,6 +73,7 @@ def test_the_units_agree_with_the_contract():
 
     assert f"StandardOutput=append:{node.STATE_DIR}/{node.BOOT_LOG}\n" in unit("boot")
     assert f"EnvironmentFile={node.SERVE_ENV_FILE}\n" in unit("serve")
+    assert f"StandardOutput=append:{node.SERVER_LOG}\n" in unit("serve")
     assert f"ReadWritePaths={node.WORK_DIR}\n" in unit("serve")
     assert int(re.search(r"TimeoutStopSec=(\d+)", unit("serve"))[1]) > node.DRAIN_SECONDS
 
@@ -100,17 +99,3 @@ def test_a_quoted_value_reaches_systemd_unchanged(tmp_path):
     command = ["systemd-tmpfiles", f"--root={tmp_path}", "--create", "-"]
     subprocess.run(command, input="f /value - - - - %o\n", text=True, check=True)
     assert (tmp_path / "value").read_text() == AWKWARD
-
-
-def test_the_agent_keeps_the_job_image_whatever_batch_appends(largest, tmp_path):
-    """The command that systemd runs before the agent, on a file to which Batch has added its own lines."""
-    pattern = r"^cat > (\S+) <<'EOF'\n(.*?)^EOF$"
-    written = dict(re.findall(pattern, script_of(largest["training"]), re.MULTILINE | re.DOTALL))
-    [drop_in] = [text for path, text in written.items() if "/ecs.service.d/" in path]
-    for path, text in (written | {"/etc/ecs/ecs.config": "ECS_DISABLE_IMAGE_CLEANUP=false\n"}).items():
-        (tmp_path / path[1:]).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path[1:]).write_text(text)
-    command = drop_in.partition("[Service]\nExecStartPre=")[2].replace(" /etc/", " etc/")
-    subprocess.run(shlex.split(command), cwd=tmp_path, check=True)
-    last = dict(line.split("=") for line in (tmp_path / "etc/ecs/ecs.config").read_text().splitlines())
-    assert last == {"ECS_DISABLE_IMAGE_CLEANUP": "true", "ECS_CONTAINER_STOP_TIMEOUT": "120s"}

@@ -9,6 +9,19 @@ EXAMPLES = {
     for path in sorted(ROOT.glob("examples/settings/*.json"))
 }
 BOUNDARY = "arn:aws:iam::111122223333:policy/guardrails/Boundary"
+OWN_KEY = "arn:aws:kms:us-east-1:123456789012:key/11111111-1111-1111-1111-111111111111"
+SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:hub/token-AbC123"
+BLOCK = "cr-0123456789abcdef0"
+POOLS = {
+    "training.pools.spot.instance_types": "g6.2xlarge,g5.2xlarge,g6.12xlarge",
+    "training.pools.spot.spot": "true",
+    "training.pools.spot.max_vcpus": "96",
+    "training.pools.block.instance_types": "p5.48xlarge",
+    "training.pools.block.zone": "us-east-1f",
+    "training.pools.block.efa": "true",
+    "training.pools.block.capacity_block_id": BLOCK,
+    "training.pools.cpu.instance_types": "m7i.2xlarge,c7i.4xlarge",
+}
 
 MODES = {
     "default": {},
@@ -41,6 +54,29 @@ MODES = {
         "inference.max_body_mib": "4",
         "inference.environment.TZ": "UTC",
         "monitoring.monthly_budget_usd": "100",
+    },
+    "team": {
+        "account.id": "123456789012",
+        "account.region": "us-east-1",
+        "account.protect": "true",
+        "account.kms_key_arn": OWN_KEY,
+        "account.key_covers_logs": "true",
+        "nodes.bake_ami": "true",
+        "nodes.bake_revision": "2",
+        "nodes.keep_failed": "true",
+        "training.enabled": "true",
+        "training.deny_promotion": "true",
+        "training.secrets.HF_TOKEN": SECRET,
+        "training.secrets_key_arn": OWN_KEY,
+        **POOLS,
+        "training.pools.reserved.instance_types": "p4d.24xlarge",
+        "training.pools.reserved.zone": "us-east-1b",
+        "training.pools.reserved.efa": "true",
+        "training.pools.reserved.reservation_id": "cr-0aaaaaaaaaaaaaaaa",
+        "training.pools.reserved.ami_id": "ami-0123456789abcdef0",
+        "inference.enabled": "true",
+        "inference.target_backlog_percent": "40",
+        "monitoring.slow_reply_seconds": "0.5",
     },
     "attached": {
         "network.vpc_id": "vpc-0123456789abcdef0",

@@ -1,8 +1,7 @@
 #!/bin/bash
 # Runs at every boot. Leaves its result in the status file, and its output in CloudWatch Logs.
 # shellcheck source-path=SCRIPTDIR
-cd "${0%/*}" || exit
-. ./common.sh
+. "${0%/*}/common.sh"
 
 step() {
   status="failed: $1"
@@ -12,7 +11,7 @@ step() {
 finish() {
   echo "$status" >"$STATUS_FILE"
   say "boot $status"
-  ./ship-log.sh || say "the log was not sent to CloudWatch"
+  ./ship-log.sh <"$LOG_FILE" || say "the log was not sent to CloudWatch"
 }
 
 : >"$LOG_FILE"
@@ -20,9 +19,8 @@ echo booting >"$STATUS_FILE"
 trap finish EXIT
 
 step "installing packages"
-need aws awscli-2
-need mkfs.xfs xfsprogs
-need mount-s3 mount-s3
+./packages.sh
+say "$(</var/lib/cloud/data/instance-id) has $(mount-s3 --version)"
 
 step "building the cache volume"
 ./cache.sh
@@ -30,6 +28,10 @@ step "building the cache volume"
 step "mounting s3://$BUCKET/$PREFIX on $MOUNT"
 retry systemctl start shardline-mount
 
+if [[ -e check-gpus.sh ]]; then
+  step "checking the GPUs"
+  ./check-gpus.sh
+fi
 if [[ -e server.sh ]]; then
   step "starting the server"
   ./server.sh

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by every script. Settings come from /etc/shardline/node.env, through the script's unit.
 set -euo pipefail
+cd "${0%/*}"
 pause=${PAUSE_SECONDS:-10}
 
 say() { echo "$(date -u +%T) $*"; }
@@ -16,4 +17,13 @@ retry() {
 
 # need COMMAND PACKAGE: a custom AMI that has the command installs nothing.
 # At first boot dnf can collide with the SSM agent, which uses it too.
-need() { command -v "$1" >/dev/null || retry dnf install -y -q "$2"; }
+need() {
+  command -v "$1" >/dev/null && return
+  say "dnf install $2"
+  retry dnf install -y -q "$2"
+}
+
+metric() {
+  aws cloudwatch put-metric-data --region "$REGION" --namespace "$NAMESPACE" \
+    --metric-name "$1" --unit "$2" --value "$3" || true
+}

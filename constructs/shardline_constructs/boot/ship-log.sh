@@ -1,5 +1,5 @@
 #!/bin/bash
-# Copies this boot's log to a CloudWatch Logs stream named after the instance.
+# Copies standard input to a CloudWatch Logs stream named after the instance.
 # shellcheck source-path=SCRIPTDIR
 . "${0%/*}/common.sh"
 
@@ -7,7 +7,7 @@ stream=(--region "$REGION" --cli-connect-timeout 5 --log-group-name "$LOG_GROUP"
 stream+=(--log-stream-name "$(</var/lib/cloud/data/instance-id)")
 
 # One call takes 1 MiB and 10,000 events, none of them empty.
-tail -n 2000 "$LOG_FILE" | tail -c 200000 | python3 -c '
+tail -n 2000 | tail -c 200000 | python3 -c '
 import json, sys, time
 lines = sys.stdin.buffer.read().decode(errors="replace").splitlines()
 print(json.dumps([{"timestamp": int(time.time() * 1000), "message": line} for line in lines if line]))

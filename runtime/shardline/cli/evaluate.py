@@ -1,7 +1,9 @@
 """eval, runs and score."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +11,7 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from shardline.cli.output import JsonFlag, emit, progress, stdout
+from shardline.contract import env
 from shardline.errors import ShardlineError
 
 if TYPE_CHECKING:
@@ -118,12 +121,27 @@ def score(
     ] = False,
     as_json: JsonFlag = False,
     text_column: TextColumn = None,
+    part: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I/N", envvar=env.PART, help="Score one share, such as 2/3. The last to end merges."
+        ),
+    ] = None,
 ) -> None:
     """Write a model's answer to every file or row, with no server. Repeat the command to continue it."""
     from shardline.evaluation import scoring
 
+    run = partial(scoring.score, restart=restart)
+    if part:
+        if not (share := re.fullmatch(r"(\d{1,5})/(\d{1,5})", part)):
+            raise ShardlineError(f"--part {part} must be two numbers, such as 2/3 for the second of three.")
+        if restart:
+            raise ShardlineError(
+                "One part cannot discard the others' rows. Leave out --restart, and change --out."
+            )
+        run = partial(scoring.score_part, part=int(share[1]), parts=int(share[2]))
     with progress("Scoring") as update:
-        done = scoring.score(
+        done = run(
             models,
             name,
             source,
@@ -131,11 +149,12 @@ def score(
             version=version,
             split=split,
             text_column=text_column,
-            restart=restart,
             on_progress=update,
         )
     already = " already" * (done.resumed_from == done.rows)
     lines = [f"{done.out}{already} has {done.rows:,} rows from version {done.version} of {name}."]
+    if not done.complete:
+        lines = [f"Part {part} has {done.rows:,} rows. The part that ends last writes {done.out}."]
     if done.errors:
         lines.append(f"Rows with an error: {done.errors:,}.")
     if done.skipped:

@@ -4,16 +4,19 @@ import time
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
 
-from shardline.cli import train
+from shardline.cli import evaluate, train
 from shardline.cli.output import JsonFlag, emit, progress, stderr
-from shardline.contract import env, outputs
+from shardline.contract import catalog, env, outputs
 from shardline.errors import ShardlineError
 from shardline.terminal import printable_lines
+
+if TYPE_CHECKING:
+    from shardline.cloud.jobs import JobStatus, PoolStatus, Submitted
 
 app = typer.Typer()
 
@@ -53,8 +56,10 @@ def submit(
     ] = None,
     project: Project = outputs.DEFAULT_PROJECT,
     as_json: JsonFlag = False,
+    pool: Annotated[str | None, typer.Option(help="The pool to run on.", show_default="default")] = None,
+    array: Annotated[int, typer.Option(help="Run this many independent parts, as `score` can.")] = 1,
 ) -> None:
-    """Run a command on the GPU fleet: shardline submit --data NAME -- shardline train"""
+    """Run a command on the fleet: shardline submit --data NAME -- shardline train"""
     from shardline.cloud import jobs
     from shardline.cloud.deployment import find_deployment
 
@@ -77,15 +82,20 @@ def submit(
         timeout_hours=timeout,
         export=export,
         max_drop=max_drop,
+        pool=pool,
+        array=array,
     )
-    if request.runs_train:  # a mistyped option would otherwise show only once a GPU node has started
-        typer.main.get_group(train.app).commands["train"].make_context("shardline train", command[2:])
+    if request.runs_train or request.runs_score:  # a mistyped option would show only once a node has started
+        group = typer.main.get_group((train if request.runs_train else evaluate).app)
+        group.commands[command[1]].make_context(f"shardline {command[1]}", command[2:])
     with progress("Submitting"):
         job = jobs.submit(find_deployment(project), request)
+    each = f", {job.gpus} GPU each" if job.gpus else ""
     elsewhere = "" if project == outputs.DEFAULT_PROJECT else f" --project {project}"
     emit(
         asdict(job),
-        f"Submitted {job.name} ({job.job_id}) to {job.nodes} x {job.instance_type}, {job.gpus} GPU each.",
+        f"Submitted {job.name} ({job.job_id}) to {job.nodes * job.parts} x {job.instance_type}{each}.",
+        _price(job),
         f"Its run is {job.run}",
         f"Follow it with: shardline logs {job.name} --follow{elsewhere}",
         as_json=as_json,
@@ -99,23 +109,19 @@ def status(
     project: Project = outputs.DEFAULT_PROJECT,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show jobs, and why one waits or failed."""
+    """Show the pools and the jobs, with their cost so far, and why one waits or failed."""
     from shardline.cloud import jobs
     from shardline.cloud.deployment import find_deployment
 
     deployment = find_deployment(project)
     if job is None:
         with progress("Reading the queues"):
-            found = jobs.recent_jobs(deployment, limit)
-        table = Table("Name", "State", "Nodes", "Submitted (UTC)", "Reason", box=None)
-        table.columns[0].no_wrap = True
-        for each in found:
-            submitted = (each.created or "")[:16].replace("T", " ")
-            table.add_row(each.name, each.state, str(each.nodes), submitted, each.reason)
-        emit({"jobs": [asdict(each) for each in found]}, table if found else "No jobs.", as_json=as_json)
+            pools, found = jobs.pool_statuses(deployment), jobs.recent_jobs(deployment, limit)
+        result = {"jobs": [asdict(each) for each in found], "pools": [asdict(each) for each in pools]}
+        emit(result, _jobs_table(found) if found else "No jobs.", "", _pools_table(pools), as_json=as_json)
         return
     one = jobs.job_status(deployment, jobs.find_job(deployment, job))
-    lines = [f"{key:9}{value}" for key, value in asdict(one).items() if value and key != "result"]
+    lines = [f"{key:10}{value}" for key, value in asdict(one).items() if value and key != "result"]
     if one.result and isinstance(exported := one.result["export"], dict):
         lines.append(f"exported version {exported.get('version')}")
     emit(asdict(one), *lines, as_json=as_json)
@@ -125,7 +131,7 @@ def status(
 def logs(
     job: Annotated[str | None, typer.Argument(help="A name or id. Default: the newest job.")] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
-    node: Annotated[int, typer.Option(help="Which node's log; 0 is the main node.")] = 0,
+    node: Annotated[int, typer.Option(help="Which node's log, or which part's, from 0.")] = 0,
     minutes: Annotated[int | None, typer.Option(min=0, help="Start this many minutes ago.")] = None,
     project: Project = outputs.DEFAULT_PROJECT,
     as_json: JsonFlag = False,
@@ -152,15 +158,28 @@ def logs(
 
 @app.command()
 def cancel(
-    job: Annotated[str, typer.Argument(help="A name or id.")],
+    job: Annotated[str | None, typer.Argument(help="A name or id.")] = None,
     project: Project = outputs.DEFAULT_PROJECT,
     as_json: JsonFlag = False,
+    everything: Annotated[bool, typer.Option("--all", help="Stop every job in every pool, at once.")] = False,
 ) -> None:
     """Stop a job, waiting or running. Its checkpoints and outputs stay."""
     from shardline.cloud import jobs
     from shardline.cloud.deployment import find_deployment
 
+    if (job is not None) == everything:
+        raise ShardlineError("Give either a job's name or id, or --all.")
     deployment = find_deployment(project)
+    if everything:
+        names, refusals = jobs.cancel_all(deployment)
+        if refusals:
+            raise ShardlineError(f"Jobs cancelled: {len(names)}. Still going: {len(refusals)}. {refusals[0]}")
+        emit(
+            {"cancelled": names},
+            f"Cancelling {', '.join(names)}." if names else "No job is going.",
+            as_json=as_json,
+        )
+        return
     found = jobs.find_job(deployment, job)
     cancelled = jobs.cancel(deployment, found)
     name = found["jobName"]
@@ -169,3 +188,33 @@ def cancel(
         f"Cancelling {name}." if cancelled else f"{name} has already ended: {found['status']}.",
         as_json=as_json,
     )
+
+
+def _price(job: "Submitted") -> str:
+    if job.reservation:
+        return f"{job.reservation} It is paid for already."
+    if job.usd_per_hour is None:
+        return "AWS lists no On-Demand price for it."
+    most = "" if job.most_usd is None else f", and ${job.most_usd:,.2f} if every attempt runs out its time"
+    return f"It costs up to ${job.usd_per_hour:,.2f} an hour{most} (On-Demand, {catalog.PRICE_REGION})."
+
+
+def _jobs_table(found: "list[JobStatus]") -> Table:
+    table = Table("Name", "State", "Pool", "Nodes", "Cost", "By", "Submitted (UTC)", "Reason", box=None)
+    table.columns[0].no_wrap = table.columns[1].no_wrap = True
+    for column in table.columns:
+        column.overflow = "fold"
+    for each in found:
+        submitted = (each.created or "")[:16].replace("T", " ")
+        cost = "" if each.cost_usd is None else f"${each.cost_usd:,.2f}"
+        nodes = str(each.nodes * each.parts)
+        table.add_row(each.name, each.state, each.pool, nodes, cost, each.submitter, submitted, each.reason)
+    return table
+
+
+def _pools_table(pools: "list[PoolStatus]") -> Table:
+    table = Table("Pool", "Types", "Market", "vCPUs", "Multi-node", "Note", box=None)
+    for it in pools:
+        vcpus, several = f"{it.vcpus} of {it.max_vcpus}", "yes" if it.multi_node else "no"
+        table.add_row(it.name, ", ".join(it.instance_types), it.market, vcpus, several, it.note)
+    return table

@@ -128,6 +128,9 @@ def promote(
     name: Name,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="A version's number, or latest.")],
     as_json: JsonFlag = False,
+    canary: Annotated[
+        int | None, typer.Option(metavar="PERCENT", help="Send it only this share of the requests, on trial.")
+    ] = None,
 ) -> None:
     """Make a version the one that servers answer with. No deploy is needed."""
     from shardline.models import list_versions, promote
@@ -139,13 +142,13 @@ def promote(
     else:
         raise ShardlineError(f"{version!r} is not a version. Give its number, or latest.")
     with progress("Checking the files"):
-        pointer = promote(models, name, number)
+        pointer = promote(models, name, number, canary=canary)
     _report(name, pointer, as_json)
 
 
 @app.command()
 def rollback(models: Models, name: Name, as_json: JsonFlag = False) -> None:
-    """Undo the last promotion. Repeat it to go further back."""
+    """End the canary, or undo the last promotion. Repeat it to go further back."""
     from shardline.models import rollback
 
     with progress("Checking the files"):
@@ -166,18 +169,39 @@ def versions(
     names = [name] if name else list_models(models)
     with progress("Reading the cards"):
         cards = [read_card(models, each, number) for each in names for number in list_versions(models, each)]
-        live = {each: pointer.version for each in names if (pointer := read_pointer(models, each))}
+        pointers = {each: pointer for each in names if (pointer := read_pointer(models, each))}
     if name and not cards:
         raise no_such_model(models, name)
-    rows = [_summary(card) | {"promoted": live.get(card.name) == card.version} for card in cards]
-    emit({"versions": rows}, _table(cards, live) if cards else f"{models} has no models.", as_json=as_json)
+    live = {each: pointer.version for each, pointer in pointers.items()}
+    canaries = {(each, it.canary.version): it.canary.percent for each, it in pointers.items() if it.canary}
+    rows = [
+        _summary(card)
+        | {"promoted": live.get(card.name) == card.version, "canary": canaries.get((card.name, card.version))}
+        for card in cards
+    ]
+    emit(
+        {"versions": rows},
+        _table(cards, live) if cards else f"{models} has no models.",
+        *(
+            f"Version {number} of {each} is a canary, at {share}%."
+            for (each, number), share in canaries.items()
+        ),
+        as_json=as_json,
+    )
 
 
 def _report(name: str, pointer: "Pointer", as_json: bool) -> None:
     previous = pointer.history[-1] if pointer.history else None
     undo = f" A rollback would return to version {previous}." if previous else ""
-    result = {"name": name, "version": pointer.version, "previous": previous}
-    emit(result, f"Version {pointer.version} of {name} is promoted.{undo}", as_json=as_json)
+    result: dict[str, object] = {"name": name, "version": pointer.version, "previous": previous}
+    line = f"Version {pointer.version} of {name} is promoted.{undo}"
+    if canary := pointer.canary:
+        result["canary"] = canary.model_dump()
+        line = (
+            f"Version {canary.version} of {name} gets {canary.percent}% of the requests, and version "
+            f"{pointer.version} the rest. Promote it to complete the release, or roll back to end the trial."
+        )
+    emit(result, line, as_json=as_json)
 
 
 def _summary(card: "Card") -> dict[str, object]:

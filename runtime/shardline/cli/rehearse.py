@@ -10,6 +10,7 @@ import typer
 from rich.table import Table
 
 from shardline.cli.output import JsonFlag, emit
+from shardline.errors import ShardlineError
 
 app = typer.Typer()
 
@@ -23,13 +24,25 @@ def rehearse(
     out: Annotated[Path, typer.Option(help="The folder for templates and logs.")] = Path("build/rehearsal"),
     drill: Annotated[bool, typer.Option("--drill", help="Also run on two nodes, and kill one.")] = False,
     as_json: JsonFlag = False,
+    settings: Annotated[
+        list[str] | None, typer.Option("--context", "-c", help="A setting, as for cdk deploy.")
+    ] = None,
+    smoke: Annotated[
+        bool, typer.Option("--smoke", help="Run `shardline smoke` in place of the demo.")
+    ] = False,
 ) -> None:
     """Deploy this folder's CDK app to moto, then pack, train, export and serve. Needs no AWS account."""
     from shardline.tools.rehearsal import demo
 
     for stop in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that what was started is stopped
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    summary = demo.rehearse(out, Path.cwd(), data and data.expanduser(), train_options or [], drill)
+    if smoke:
+        if data or drill or train_options:
+            raise ShardlineError("--smoke brings its own data and jobs. Leave out the other options.")
+        _smoke(out, settings or [], as_json)
+        return
+    source = data and data.expanduser()
+    summary = demo.rehearse(out, Path.cwd(), source, train_options or [], drill, settings or [])
 
     table = Table(
         box=None, show_header=False, title=f"Rehearsed in {summary.seconds} s", title_justify="left"
@@ -46,8 +59,30 @@ def rehearse(
     if summary.drill:
         resumed = f"the retry resumed at step {summary.drill.resumed_from} of {summary.drill.steps}"
         table.add_row("Lost a node", f"{resumed} and reached {summary.drill.val_accuracy:.1%}")
+    if pools := summary.pools:
+        table.add_row(
+            "Ran a job on", ", ".join(f"{name} ({market})" for name, market in pools.markets.items())
+        )
+        if pools.scored_rows:
+            table.add_row(
+                "Scored as an array", f"{pools.scored_rows} files, {pools.scored_accuracy:.1%} right"
+            )
     table.add_row("Templates", summary.templates)
     table.add_row("Logs", summary.logs)
     table.add_row("Real", summary.real)
     table.add_row("Stand-ins", f"{summary.stand_ins}. Nothing ran on AWS.")
     emit(asdict(summary), "", table, as_json=as_json)
+
+
+def _smoke(out: Path, settings: list[str], as_json: bool) -> None:
+    from shardline.tools.rehearsal.demo import deployed
+    from shardline.tools.rehearsal.smoke import rehearse_smoke
+    from shardline.tools.smoke.report import as_markdown
+
+    with deployed(out, Path.cwd(), settings) as account:
+        rows = rehearse_smoke(account)
+    failed = any(row.status == "failed" for row in rows)
+    result = {"ok": not failed, "checks": [asdict(row) for row in rows]}
+    emit(result, "", *as_markdown(rows), "", "Nothing ran on AWS.", as_json=as_json)
+    if failed:
+        raise typer.Exit(1)

@@ -7,6 +7,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from shardline.contract import env, outputs
+from shardline.contract.pools import Pool, from_outputs
 from shardline.errors import NotFound, ShardlineError
 from shardline.storage.failures import aws_errors
 
@@ -41,6 +42,12 @@ class Deployment:
     @property
     def models(self) -> str:
         return self.output(outputs.STORAGE, outputs.MODELS_URI)
+
+    @property
+    def pools(self) -> dict[str, Pool]:
+        """By name, the default one first."""
+        self.output(outputs.TRAINING, outputs.JOB_QUEUE)
+        return from_outputs(self.outputs(outputs.TRAINING))
 
     def output(self, part: str, name: str) -> str:
         if name not in self.outputs(part):

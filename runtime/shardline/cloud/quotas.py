@@ -28,6 +28,7 @@ class Quota:
 
 
 _STANDARD = Quota("L-1216C47A", "On-Demand standard")
+_STANDARD_SPOT = Quota("L-34B43A08", "Spot standard")
 _GPU = {
     ("g", False): Quota("L-DB2E81BA", "On-Demand G and VT"),
     ("g", True): Quota("L-3819A6DF", "Spot G and VT"),
@@ -37,5 +38,5 @@ _GPU = {
 
 
 def quota_for(instance_type: str, *, spot: bool = False) -> Quota:
-    """For a type of the catalog. Only the GPU fleet can be Spot."""
-    return _GPU.get((instance_type[0], spot), _STANDARD)
+    """For a type of the catalog."""
+    return _GPU.get((instance_type[0], spot), _STANDARD_SPOT if spot else _STANDARD)

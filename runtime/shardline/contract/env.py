@@ -14,6 +14,7 @@ DATASETS_MOUNT = "SHARDLINE_DATASETS_MOUNT"  # where Mountpoint shows DATASETS
 CACHE_DIR = "SHARDLINE_CACHE_DIR"  # the loader's share of the cache volume
 WORK_DIR = "SHARDLINE_WORK_DIR"  # the jobs' share: installed packages, sources and output folders
 HUB_CACHE = "SHARDLINE_HUB_CACHE"  # where Hugging Face models go, unless the job names a cache of its own
+SECRETS = "SHARDLINE_SECRETS"  # the names of the variables that hold secrets, separated by commas
 PREINSTALLED = "SHARDLINE_PREINSTALLED"  # "1": the image already has the runtime's dependencies
 
 # Training, from `shardline submit`
@@ -25,6 +26,7 @@ DATA_DIR = "SHARDLINE_DATA_DIR"  # the same dataset, as a folder in the mount
 RUN = "SHARDLINE_RUN"  # the job's run location; the default of `train --out`
 OUTPUT_DIR = "SHARDLINE_OUTPUT_DIR"  # an ordinary folder, saved to S3 and restored on retry
 NPROC = "SHARDLINE_NPROC"  # ranks on this node; the default of `train --nproc`
+PART = "SHARDLINE_PART"  # in an array job, "2/3" for the second of three; the default of `score --part`
 SENT_COMMANDS = "SHARDLINE_SENT_COMMANDS"  # the folder of the command modules that `submit` sent
 
 # The loader

@@ -1,4 +1,4 @@
-"""CloudWatch metrics. Each deployment has its own namespace, and the metrics have no dimensions."""
+"""CloudWatch metrics. Each deployment has its own namespace."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +10,10 @@ Unit = Literal["Percent", "Count", "Count/Second", "Milliseconds"]
 class Metric:
     name: str
     unit: Unit
+    dimensions: tuple[tuple[str, str], ...] = ()
+
+    def of_version(self, model: str, version: int) -> "Metric":
+        return Metric(self.name, self.unit, (("Model", model), ("Version", str(version))))
 
 
 def namespace(project: str) -> str:
@@ -17,11 +21,16 @@ def namespace(project: str) -> str:
 
 
 GPU_UTILIZATION = Metric("GpuUtilization", "Percent")
+FAILED_NODES = Metric("FailedNodes", "Count")
 DATA_WAIT_SHARE = Metric("DataWaitShare", "Percent")
 SAMPLES_PER_SECOND = Metric("SamplesPerSecond", "Count/Second")
 CACHE_HIT_SHARE = Metric("CacheHitShare", "Percent")
 INFERENCE_LATENCY = Metric("InferenceLatency", "Milliseconds")
 INFERENCE_ERRORS = Metric("InferenceErrors", "Count")
+FAILED_REQUESTS = Metric("FailedRequests", "Count")  # 1 or 0 for each; only by version, during a canary
+BACKLOG = Metric("Backlog", "Percent")  # of one server's queue
+UNLOADED_MODELS = Metric("UnloadedModels", "Count")
+DROPPED_CANARIES = Metric("DroppedCanaries", "Count")
 PROMPT_TOKENS = Metric("PromptTokens", "Count")
 GENERATED_TOKENS = Metric("GeneratedTokens", "Count")
 TIME_TO_FIRST_TOKEN = Metric("TimeToFirstToken", "Milliseconds")

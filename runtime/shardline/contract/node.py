@@ -21,8 +21,12 @@ STATE_DIR = "/var/lib/shardline"
 BOOT_STATUS = "boot.status"  # in STATE_DIR; holds BOOT_OK once the cache and the mount are up
 BOOT_LOG = "boot.log"  # in STATE_DIR
 BOOT_OK = "ok"
+GPU_FAULT = "failed: a GPU is faulty"  # replaces BOOT_OK
+GPUS_CHECKED = "gpus.checked"  # in STATE_DIR; touched after each check of the GPUs
+RETIRED = "out of service:"  # in the boot log, before the status of a node that is leaving
 
 SERVE_ENV_FILE = "/etc/shardline/serve.env"
+SERVER_LOG = "/var/log/shardline-serve.log"
 HTTP_PORT = 8000
 GRPC_PORT = 8001
 READY_PATH = "/v2/health/ready"

@@ -8,6 +8,9 @@ TRAINING = "training"
 INFERENCE = "inference"
 MONITORING = "monitoring"
 
+PROJECT_TAG = "shardline:project"
+SUBMITTER_TAG = "shardline:submitter"  # on jobs
+
 
 def stack_name(project: str, part: str) -> str:
     return f"{project}-{part}"
@@ -20,8 +23,15 @@ CLIENT_SECURITY_GROUP = "ClientSecurityGroup"
 DATASETS_URI = "DatasetsUri"
 RUNS_URI = "RunsUri"
 MODELS_URI = "ModelsUri"
+SUBMITTER_POLICY = "SubmitterPolicyArn"
+RELEASER_POLICY = "ReleaserPolicyArn"
+VIEWER_POLICY = "ViewerPolicyArn"
 
-# Training
+# Both fleets
+BOOT_LOG_GROUP = "BootLogGroup"
+BAKED_AMIS = "BakedAmis"  # separated by commas; absent unless they are baked
+
+# Training. Each further pool has an output too: see `pools`.
 JOB_QUEUE = "JobQueue"
 JOB_DEFINITION = "JobDefinition"
 MULTI_NODE_JOB_QUEUE = "MultiNodeJobQueue"  # absent when the fleet cannot run several nodes
@@ -31,3 +41,7 @@ JOB_LOG_GROUP = "JobLogGroup"
 # Inference
 ENDPOINT_URL = "EndpointUrl"
 AUTO_SCALING_GROUP = "AutoScalingGroup"
+SERVER_LOG_GROUP = "ServerLogGroup"
+
+# Monitoring
+ALERTS_TOPIC = "AlertsTopic"

@@ -80,6 +80,10 @@ def only_in(key: str, region: str) -> str:
     return f"{key} is for {region}. Deploy there, or change it."
 
 
+def only_account(account: str) -> str:
+    return f"account.id is {account}. Sign in to that account, or change it."
+
+
 def _named_by(value: str) -> str | None:
     """The region of an ARN, of an image in ECR, or of a zone."""
     if value.startswith("arn:"):
@@ -91,7 +95,13 @@ def _named_by(value: str) -> str | None:
 
 
 def pinned(
-    *, key_arn: str | None, certificate_arn: str | None, zones: Sequence[str], isolated_image: str | None
+    *,
+    key_arn: str | None,
+    certificate_arn: str | None,
+    zones: Sequence[str],
+    isolated_image: str | None,
+    region: str | None = None,
+    pool_zones: Mapping[str, str | None] | None = None,
 ) -> dict[str, str]:
     """The settings that work in only one region, each with its region."""
     values = {
@@ -99,5 +109,7 @@ def pinned(
         "inference.certificate_arn": certificate_arn,
         "network.availability_zones": zones[0] if zones else None,
         "training.image": isolated_image,  # an isolated VPC reaches only its own region's ECR
+        **{f"training.pools.{name}.zone": zone for name, zone in (pool_zones or {}).items()},
     }
-    return {key: region for key, value in values.items() if value and (region := _named_by(value))}
+    named = {key: _named_by(value) for key, value in values.items() if value}
+    return {key: value for key, value in {"account.region": region, **named}.items() if value}

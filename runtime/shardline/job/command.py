@@ -12,9 +12,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, TextIO
 
 from shardline.errors import ShardlineError
+from shardline.job.masking import Masker, secrets_in
 
 POLL_SECONDS = 0.05
 GRACE_SECONDS = 90  # for a last checkpoint. ECS and SageMaker allow 120, and the outputs are still to save
@@ -73,21 +74,28 @@ def run_command(
 ) -> Finished:
     if command[0] == "shardline":
         command = [sys.executable, "-m", *command]
+    secrets = secrets_in(environ)
     try:
         process = subprocess.Popen(
             command,
             cwd=cwd,
             env=environ,
             stdin=subprocess.DEVNULL,
-            stdout=stdout,
+            stdout=stdout or (subprocess.PIPE if secrets else None),
             stderr=subprocess.PIPE,
             process_group=0,
         )
     except OSError as error:
         raise ShardlineError(f"Could not start {command[0]}: {error.strerror}.") from error
     tail = bytearray()
-    relay = threading.Thread(target=_relay, args=(process.stderr, tail), daemon=True)
-    relay.start()
+    streams = [(process.stderr, sys.stderr, tail), (process.stdout, sys.stdout, bytearray())]
+    relays = [
+        threading.Thread(target=_relay, args=(*stream, Masker(secrets)), daemon=True)
+        for stream in streams
+        if stream[0]
+    ]
+    for relay in relays:
+        relay.start()
 
     while process.poll() is None and not stop.due:
         time.sleep(POLL_SECONDS)
@@ -96,7 +104,8 @@ def run_command(
     # A shell dies at once while its children still save. The pipe closes only when all have gone.
     _signal_group(process, signal.SIGTERM)
     deadline = time.monotonic() + GRACE_SECONDS
-    relay.join(GRACE_SECONDS)
+    for relay in relays:
+        relay.join(max(0, deadline - time.monotonic()))
     with suppress(subprocess.TimeoutExpired):
         process.wait(max(0, deadline - time.monotonic()))
     _signal_group(process, signal.SIGKILL)
@@ -110,10 +119,13 @@ def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:
         os.killpg(process.pid, number)
 
 
-def _relay(pipe: IO[bytes], tail: bytearray) -> None:
+def _relay(pipe: IO[bytes], to: TextIO, tail: bytearray, masker: Masker) -> None:
     with pipe:
-        while chunk := os.read(pipe.fileno(), 65_536):
-            sys.stderr.buffer.write(chunk)
-            sys.stderr.buffer.flush()
-            tail += chunk
+        chunk = None
+        while chunk != b"":
+            chunk = os.read(pipe.fileno(), 65_536)
+            shown = masker.feed(chunk)
+            to.buffer.write(shown)
+            to.buffer.flush()
+            tail += shown
             del tail[:-_TAIL_BYTES]

@@ -1,14 +1,15 @@
 """Checks the node under a job.
 
-A node joins the fleet even if its boot failed, and Docker then makes an empty folder where the mount
-should be. If Mountpoint dies later, the container's view of it stays dead.
+If Mountpoint dies, the container's view of it stays dead. A GPU may fail while the job runs. And a node
+with other user data may take jobs after a failed boot, with an empty folder where the mount should be.
 """
 
 import logging
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from shardline.contract import env, node
@@ -18,6 +19,7 @@ from shardline.gpus import gpu_expected
 log = logging.getLogger(__name__)
 
 _BOOT_LOG_LINES = 200
+_GPU_CHECK_SECONDS = 90  # the node checks every 10, and tries a failing nvidia-smi for 50 more
 _CUDA_PROBE = """
 try:
     import torch
@@ -42,7 +44,16 @@ def check_node(data: str | None, environ: Mapping[str, str]) -> None:
     if problem := _problem(data, state, environ):
         lines = _read(state / node.BOOT_LOG).splitlines()[-_BOOT_LOG_LINES:]
         log.error("The node's boot log:\n%s", "\n".join(lines) or "(empty)")
-        raise Retryable(f"The datasets mount at {environ[env.DATASETS_MOUNT]} {problem}.")
+        raise Retryable(problem)
+
+
+def wait_for_gpu_check(environ: Mapping[str, str], is_stopping: Callable[[], bool]) -> None:
+    """Until the node, if it checks its GPUs, has done so again. A script cannot tell whose fault it met."""
+    mark, now = Path(environ[env.STATE_DIR], node.GPUS_CHECKED), time.time()
+    while mark.exists() and mark.stat().st_mtime <= now:
+        if is_stopping() or time.time() > now + _GPU_CHECK_SECONDS:
+            return
+        time.sleep(0.2)
 
 
 def check_cuda(environ: Mapping[str, str]) -> None:
@@ -59,17 +70,20 @@ def check_cuda(environ: Mapping[str, str]) -> None:
 
 def _problem(data: str | None, state: Path, environ: Mapping[str, str]) -> str | None:
     status = _read(state / node.BOOT_STATUS).strip()
+    mount = f"The datasets mount at {environ[env.DATASETS_MOUNT]}"
+    if status == node.GPU_FAULT:
+        return "A GPU of this node is faulty, and the node is leaving the fleet."
     if status != node.BOOT_OK:
-        return f"never came up (boot status: {status or 'none'})"
+        return f"{mount} never came up (boot status: {status or 'none'})."
     try:
         with os.scandir(data_folder(data, environ)) as found:
             empty = next(found, None) is None
     except FileNotFoundError:
         empty = True
     except OSError as error:
-        return f"has died ({error.strerror})"
+        return f"{mount} has died ({error.strerror})."
     # An empty bucket is fine, but `submit` saw objects under the job's data.
-    return f"shows nothing of {data}" if data and empty else None
+    return f"{mount} shows nothing of {data}." if data and empty else None
 
 
 def _read(path: Path) -> str:

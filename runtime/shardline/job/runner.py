@@ -7,6 +7,8 @@ import shutil
 import socket
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
@@ -17,19 +19,21 @@ from shardline.contract import env, node
 from shardline.errors import ShardlineError
 from shardline.job import source, tools
 from shardline.job.command import Stop, run_command
-from shardline.job.health import check_cuda, check_node, data_folder
+from shardline.job.health import check_cuda, check_node, data_folder, wait_for_gpu_check
 from shardline.job.link import ChildLink, MainLink
 from shardline.job.outcome import Ending, Outcome, of_error, of_exit, verdict
 from shardline.job.outputs import OutputFolder
 from shardline.job.placement import find_placement
 from shardline.job.rendezvous import launcher_environment, rank_environment
-from shardline.job.spec import SOURCE, SPEC, TOOLS, Export, JobResult, JobSpec, submission_of
+from shardline.job.spec import SOURCE, SPEC, TOOLS, Export, JobResult, JobSpec, of_part, submission_of
 from shardline.job.workspace import REQUIREMENTS, install_command, layered_python, prepended, workspace
 from shardline.storage import open_store
 
 log = logging.getLogger(__name__)
 
 _NEEDED = (env.JOB_SPEC, env.DATASETS, env.DATASETS_MOUNT, env.MODELS, env.STATE_DIR, env.WORK_DIR)
+_CLOCK_SECONDS = 5  # by which another node may have stopped first
+_BLOCK_ENDS = "It was stopped because its Capacity Block ends. Submit the same --name to another pool."
 
 
 def run_job(environ: Mapping[str, str], stop: Stop) -> Outcome:
@@ -48,11 +52,17 @@ class _Node:
         self._rank = self._placement.rank
         self._submission = submission_of(environ[env.JOB_SPEC])
         self._spec = JobSpec.parse(self._submission.read(SPEC), environ[env.JOB_SPEC])
+        self._part = int(environ["AWS_BATCH_JOB_ARRAY_INDEX"]) if self._spec.array else None
+        self._run = of_part(open_store(self._spec.run), self._part)
         self._link = (ChildLink if self._rank else MainLink)(self._placement, self._submission, stop)
         self._attempt = int(environ.get("AWS_BATCH_JOB_ATTEMPT", 1))
         self._exported: dict[str, JsonValue] | None = None
 
     def run(self) -> Outcome:
+        if self._spec.stop_at:
+            timer = threading.Timer(self._spec.stop_at - time.time(), self._stop.request)
+            timer.daemon = True
+            timer.start()
         try:
             self._link.open()
             own = self._work()
@@ -71,7 +81,7 @@ class _Node:
             return installed
         check_cuda(self._environ)
         outputs = OutputFolder(
-            self._cwd / spec.output, open_store(spec.run), self._rank, self._submission.uri, self._attempt
+            self._cwd / spec.output, self._run, self._rank, self._submission.uri, self._attempt
         )
         outputs.restore()
 
@@ -92,7 +102,8 @@ class _Node:
             outcome = self._execute("The command", command)
         outputs.save()
         if outcome.ending in (Ending.FAILED, Ending.UNFINISHED):
-            check_node(spec.data, self._environ)  # a script takes a dead mount for an error of its own
+            wait_for_gpu_check(self._environ, lambda: self._stop.signalled)
+            check_node(spec.data, self._environ)  # a script takes a dead mount or GPU for an error of its own
         return outcome
 
     def _prepare(self) -> Outcome:
@@ -106,11 +117,13 @@ class _Node:
             environ |= tools.add_to_runtime(self._folder / "tools", self._folder / "runtime", environ)
         environ |= {
             "PATH": prepended(str(Path(sys.executable).parent), environ.get("PATH")),
-            env.RUN: spec.run,
+            env.RUN: self._run.uri,
             env.DATA_DIR: str(data_folder(spec.data, environ)),
             env.OUTPUT_DIR: str(self._cwd / spec.output),
         }
-        environ.setdefault(env.NPROC, str(spec.gpus))
+        environ.setdefault(env.NPROC, str(spec.gpus or 1))
+        if self._part is not None:
+            environ[env.PART] = f"{self._part + 1}/{spec.array}"
         if spec.data:
             environ[env.DATA] = spec.data
         if env.CACHE_DIR in environ:  # the volume's size depends on the instance, so only the node knows it
@@ -139,6 +152,8 @@ class _Node:
         return of_exit(self._rank, what, done.status, done.stderr)
 
     def _stopped(self) -> Outcome:
+        if self._spec.stop_at and time.time() >= self._spec.stop_at - _CLOCK_SECONDS:
+            return Outcome(rank=self._rank, ending=Ending.FAILED, message=_BLOCK_ENDS)  # a retry has no node
         if self._stop.signalled:
             return Outcome(rank=self._rank, ending=Ending.INTERRUPTED, message="The host stopped the job.")
         return Outcome(rank=self._rank, ending=Ending.STOPPED, message="Stopped because of another node.")
@@ -163,7 +178,7 @@ class _Node:
             export=self._exported,
         )
         try:
-            result.record(self._submission)
+            result.record(of_part(self._submission, self._part))
         except ShardlineError as error:
             log.warning("The result was not recorded: %s", error)
         return final

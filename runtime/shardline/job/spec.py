@@ -1,10 +1,11 @@
 """What `submit` leaves in the runs bucket for the nodes, and what the main node leaves in return.
 
 RUN/jobs/SUBMISSION/{spec.json, source.tar.gz, tools.tar.gz, meeting.json, result.json}
+RUN/jobs/SUBMISSION/parts/N/result.json, RUN/parts/N/     of each part of an array job, from 0
 """
 
 from contextlib import suppress
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
@@ -25,6 +26,8 @@ class Export(Frozen):
 
 
 class JobSpec(Document):
+    NEWEST: ClassVar[int] = 2
+
     name: str
     run: str
     command: list[str]
@@ -35,6 +38,11 @@ class JobSpec(Document):
     output: str = "output"  # relative to the command's working folder
     environment: dict[str, str] = Field(default_factory=dict)
     export: Export | None = None
+    array: int | None = None  # the number of parts
+    stop_at: float | None = None  # the Unix time at which it must save and end
+
+    def format_needed(self) -> int:
+        return 2 if self.array or self.stop_at else 1
 
 
 class JobResult(Document):
@@ -61,3 +69,8 @@ class JobResult(Document):
 
 def submission_of(spec_uri: str) -> Store:
     return open_store(spec_uri.removesuffix(SPEC))
+
+
+def of_part(store: Store, index: int | None) -> Store:
+    """A run's or a submission's place for one part of an array job."""
+    return store if index is None else store.child(f"parts/{index}")

@@ -7,12 +7,13 @@ Nothing here imports torch or OpenVINO.
 """
 
 from shardline.models.card import Accuracy, Card, Cpu, Description, Evaluation, TensorSpec, this_cpu
-from shardline.models.pointer import Pointer, promote, promoted_models, read_pointer, rollback
+from shardline.models.pointer import Canary, Pointer, promote, promoted_models, read_pointer, rollback
 from shardline.models.reference import replay, write_reference
 from shardline.models.versions import fetch, list_models, list_versions, publish, read_card
 
 __all__ = [
     "Accuracy",
+    "Canary",
     "Card",
     "Cpu",
     "Description",

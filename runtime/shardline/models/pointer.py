@@ -6,13 +6,27 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shardline.documents import Document
+from pydantic import Field
+
+from shardline.documents import Document, Frozen
 from shardline.errors import Conflict, NotFound, ShardlineError
 from shardline.models.versions import fetch, list_models, list_versions, model_store, no_such_model
 from shardline.storage import Location, Store
 
 POINTER_FILE = "promoted.json"
 _ATTEMPTS = 30
+
+
+class Canary(Frozen):
+    """A version on trial.
+
+    Args:
+        version: The version's number.
+        percent: The share of requests that it answers, of those that name no version.
+    """
+
+    version: int
+    percent: int = Field(ge=1, le=99)
 
 
 class Pointer(Document):
@@ -22,11 +36,13 @@ class Pointer(Document):
         version: The version that servers answer with.
         history: What was promoted before, oldest first. A rollback takes the last.
         updated: When it last changed.
+        canary: A version on trial. It needs no newer format: a server that ignores it serves `version`.
     """
 
     version: int
     history: tuple[int, ...] = ()
     updated: datetime
+    canary: Canary | None = None
 
 
 def read_pointer(models: Location, name: str) -> Pointer | None:
@@ -48,30 +64,41 @@ def promoted_models(models: Location) -> dict[str, Pointer]:
     return {name: pointer for name in list_models(models) if (pointer := read_pointer(models, name))}
 
 
-def promote(models: Location, name: str, version: int) -> Pointer:
-    """Point servers at `version`, once its files prove whole. Promoting the live version changes nothing.
+def promote(models: Location, name: str, version: int, *, canary: int | None = None) -> Pointer:
+    """Point servers at `version`, once its files prove whole. That ends any canary.
 
     Args:
         models: Where models are kept: a path or an s3:// URI.
         name: The model's name.
         version: The version's number.
+        canary: Send it only this percentage of the requests, and the rest to the live version.
     """
+    if canary is not None and not 1 <= canary <= 99:
+        raise ShardlineError(f"--canary {canary} must be from 1 to 99. Leave it out to send every request.")
     store = model_store(models, name)
     _verify(models, name, version)
     for attempt in range(_ATTEMPTS):
         current, tag = _read(store)
-        if current and current.version == version:
-            return current
-        history = (*current.history, current.version) if current else ()
         try:
-            return _write(store, version, history, tag)
+            if canary:
+                if current is None or current.version == version:
+                    raise ShardlineError(
+                        f"A canary is tried beside another version, and {name} has no other that is promoted."
+                    )
+                trial = Canary(version=version, percent=canary)
+                return _write(store, current.version, current.history, tag, trial)
+            if current and current.version == version:
+                return _write(store, version, current.history, tag) if current.canary else current
+            return _write(store, version, (*current.history, current.version) if current else (), tag)
         except Conflict:
             time.sleep(random.uniform(0, 0.02 * (attempt + 1)))
     raise Conflict(f"{store.locate(POINTER_FILE)} kept changing, so nothing was promoted. Try again.")
 
 
 def rollback(models: Location, name: str) -> Pointer:
-    """Undo the last promotion. It is never retried: that could undo a change the caller has not seen.
+    """End the canary or, if there is none, undo the last promotion.
+
+    It is never retried: that could undo a change that the caller has not seen.
 
     Args:
         models: Where models are kept: a path or an s3:// URI.
@@ -83,11 +110,14 @@ def rollback(models: Location, name: str) -> Pointer:
         if not list_versions(models, name):
             raise no_such_model(models, name)
         raise ShardlineError(f"No version of {name} is promoted, so there is nothing to roll back.")
-    if not current.history:
-        raise ShardlineError(f"Nothing was promoted before version {current.version} of {name}.")
-    _verify(models, name, current.history[-1])
+    version, history = current.version, current.history
+    if not current.canary:
+        if not history:
+            raise ShardlineError(f"Nothing was promoted before version {version} of {name}.")
+        version, history = history[-1], history[:-1]
+        _verify(models, name, version)
     try:
-        return _write(store, current.history[-1], current.history[:-1], tag)
+        return _write(store, version, history, tag)
     except Conflict as error:
         raise Conflict(
             f"The promoted version of {name} changed during the rollback. Check it with `shardline versions`."
@@ -107,7 +137,9 @@ def _read(store: Store) -> tuple[Pointer | None, str | None]:
     return Pointer.parse(data, store.locate(POINTER_FILE)), tag
 
 
-def _write(store: Store, version: int, history: tuple[int, ...], tag: str | None) -> Pointer:
-    pointer = Pointer(version=version, history=history, updated=datetime.now(UTC))
+def _write(
+    store: Store, version: int, history: tuple[int, ...], tag: str | None, canary: Canary | None = None
+) -> Pointer:
+    pointer = Pointer(version=version, history=history, updated=datetime.now(UTC), canary=canary)
     store.write_if(POINTER_FILE, pointer.encode(), tag)
     return pointer

@@ -74,4 +74,5 @@ class Endpoints:
         while not (self._http.should_exit or self._serving.done()):
             await asyncio.wait([self._serving], timeout=0.1)
             self._connections.close_idle()
+            self.service.monitor.sample()
             sweeper.check()

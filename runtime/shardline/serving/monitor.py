@@ -9,11 +9,15 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from shardline.contract.metrics import (
+    BACKLOG,
+    DROPPED_CANARIES,
+    FAILED_REQUESTS,
     GENERATED_TOKENS,
     INFERENCE_ERRORS,
     INFERENCE_LATENCY,
     PROMPT_TOKENS,
     TIME_TO_FIRST_TOKEN,
+    UNLOADED_MODELS,
 )
 from shardline.models import Cpu
 from shardline.serving.admission import Admission, Usage
@@ -42,6 +46,13 @@ class Monitor(Collector):
         self._samples = Counter("shardline_samples", "Samples answered.", ["model"], registry=registry)
         self._seconds = Histogram(
             "shardline_request_seconds", "Time to answer.", ["model"], buckets=_BUCKETS, registry=registry
+        )
+        self._trial_seconds = Histogram(
+            "shardline_trial_seconds",
+            "Time to answer, while the model has a canary.",
+            ["model", "version"],
+            buckets=_BUCKETS,
+            registry=registry,
         )
         self._prompt_tokens = Counter("shardline_prompt_tokens", "Tokens read.", ["model"], registry=registry)
         self._generated_tokens = Counter(
@@ -72,6 +83,21 @@ class Monitor(Collector):
             self._seconds.labels(name).observe(seconds)
             self._cloudwatch.record(INFERENCE_LATENCY, seconds * 1000)
 
+    def record_trial(self, model: ServedModel, failed: bool | None, seconds: float) -> None:
+        """By version only during a trial, since CloudWatch bills each series."""
+        if failed is not None:
+            self._cloudwatch.record(FAILED_REQUESTS.of_version(model.name, model.version), failed)
+        if failed is False:
+            self._trial_seconds.labels(model.name, model.version).observe(seconds)
+            self._cloudwatch.record(INFERENCE_LATENCY.of_version(model.name, model.version), seconds * 1000)
+
+    def sample(self) -> None:
+        """Called at a steady pace. Zeros are sent too: scaling stops on a metric that has no data."""
+        queue = self._admission
+        self._cloudwatch.record(BACKLOG, 100 * queue.counters.total(SAMPLES) / queue.max_samples)
+        self._cloudwatch.record(UNLOADED_MODELS, len(self._repository.problems))
+        self._cloudwatch.record(DROPPED_CANARIES, len(self._repository.dropped_canaries))
+
     def record_usage(self, model: ServedModel, usage: Usage) -> None:
         """However the request ended, since the work was done."""
         self._prompt_tokens.labels(model.name).inc(usage.prompt_tokens)
@@ -90,6 +116,9 @@ class Monitor(Collector):
         yield GaugeMetricFamily("shardline_cpu_amx", "1 if the CPU has AMX.", self._cpu.amx)
         yield GaugeMetricFamily(
             "shardline_models_behind", "Models not on their promoted version.", len(repository.problems)
+        )
+        yield GaugeMetricFamily(
+            "shardline_dropped_canaries", "Canaries that failed.", len(repository.dropped_canaries)
         )
         yield CounterMetricFamily("shardline_failed_loads", "Failed loads.", repository.failed_loads)
         versions = GaugeMetricFamily("shardline_model_version", "The live version.", labels=["model"])

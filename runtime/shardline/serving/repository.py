@@ -10,8 +10,9 @@ from concurrent.futures import Future
 from weakref import WeakSet
 
 from shardline.errors import AccessError, NotFound, Retryable, ShardlineError
-from shardline.models import list_models, read_pointer
+from shardline.models import Pointer, list_models, read_pointer
 from shardline.models.versions import model_store
+from shardline.serving.canary import Trial
 from shardline.serving.catalog import Catalog
 from shardline.serving.refusals import Unavailable, UnknownModel, quoted
 from shardline.serving.served import ServedModel
@@ -33,11 +34,28 @@ class Repository(Catalog):
         self._spare: OrderedDict[tuple[str, int], ServedModel] = OrderedDict()
         self._loading: dict[tuple[str, int], Future[ServedModel]] = {}
         self._dropped: WeakSet[ServedModel] = WeakSet()  # until their last request ends
+        self._trials: dict[str, Trial] = {}  # replaced, never changed
         self._lock = threading.Lock()
 
     @property
     def failed_loads(self) -> int:
         return self.source.failed_loads
+
+    @property
+    def canaries(self) -> dict[str, tuple[ServedModel, int]]:
+        return {name: (it.model, it.percent) for name, it in self._trials.items() if not it.verdict}
+
+    @property
+    def dropped_canaries(self) -> dict[str, str]:
+        return {name: trial.verdict for name, trial in self._trials.items() if trial.verdict}
+
+    async def admit_to_canary(self, name: str, version: int) -> bool:
+        trial = self._trials.get(name)
+        return trial is not None and trial.model.version == version and trial.admit()
+
+    def record_for_canary(self, name: str, version: int, on_canary: bool, failed: bool | None) -> None:
+        if (trial := self._trials.get(name)) and trial.model.version == version:
+            trial.record(on_canary, failed)
 
     def sync(self) -> None:
         """A model that has vanished goes on serving, since a failed mount looks just the same."""
@@ -58,13 +76,14 @@ class Repository(Catalog):
 
     def close(self) -> None:
         with self._lock:
-            models = [*self.live.values(), *self._spare.values(), *self._dropped]
-        for model in models:
+            dropped = list(self._dropped)
+        for model in (*self.loaded(), *dropped):
             model.close()
 
     def loaded(self) -> list[ServedModel]:
         with self._lock:
-            return [*self.live.values(), *self._spare.values()]
+            canaries = (trial.model for trial in self._trials.values())
+            return [*self.live.values(), *canaries, *self._spare.values()]
 
     async def get(self, name: str, version: str = "") -> ServedModel:
         if not version:
@@ -94,6 +113,9 @@ class Repository(Catalog):
     def _follow(self, name: str) -> None:
         if (pointer := read_pointer(self.source.store, name)) is None:
             return
+        wanted = pointer.version, pointer.canary and pointer.canary.version
+        if (trial := self._trials.get(name)) and trial.model.version not in wanted:
+            self._end_trial(name)  # first, so that it ends even if nothing else loads
         try:
             self._serve(name, pointer.version)
         except (Retryable, AccessError):
@@ -102,6 +124,31 @@ class Repository(Catalog):
             if name not in self.live:
                 self._fall_back(name, pointer.history)
             raise
+        self._try_canary(name, pointer)
+
+    def _try_canary(self, name: str, pointer: Pointer) -> None:
+        """Each change of the pointer begins a new trial, so a dropped canary can be given another."""
+        canary, trial = pointer.canary, self._trials.get(name)
+        if trial and (canary is None or canary.version != trial.model.version):
+            self._end_trial(name)
+        is_running = trial and trial.since == pointer.updated
+        if canary is None or (trial and is_running and (trial.verdict or trial.model.alive)):
+            return
+        model = self._loaded(name, canary.version) or self._load_live(name, canary.version)
+        if trial and is_running:  # it died, which does not clear its record
+            trial.model = model
+        else:
+            trial = Trial(model, canary.percent, pointer.updated)
+        with self._lock:
+            self._trials = {**self._trials, name: trial}
+            self._spare.pop((name, canary.version), None)
+        log.info("Trying a canary", extra={"fields": {"model": name, **canary.model_dump()}})
+
+    def _end_trial(self, name: str) -> None:
+        model = self._trials[name].model
+        self._trials = {other: trial for other, trial in self._trials.items() if other != name}
+        if model is not self.live.get(name):
+            self._set_aside(model)
 
     def _fall_back(self, name: str, history: tuple[int, ...]) -> None:
         """A new instance joins the rest of its fleet on the last promoted version that loads."""
@@ -120,16 +167,16 @@ class Repository(Catalog):
         with self._lock:
             self.live = {**self.live, name: model}
             self._spare.pop((name, version), None)
-        if old and old.kept_when_replaced:
-            self._keep(old)
-        elif old:
-            self._drop(old)
+        if old:
+            self._set_aside(old)
         log.info("Serving a model", extra={"fields": {"model": name, "version": version}})
 
     def _loaded(self, name: str, version: int) -> ServedModel | None:
         with self._lock:
-            if (live := self.live.get(name)) and live.version == version and live.alive:
-                return live
+            trial = self._trials.get(name)
+            for model in (self.live.get(name), trial.model if trial else None):
+                if model and model.version == version and model.alive:
+                    return model
             if (name, version) in self._spare:
                 self._spare.move_to_end((name, version))
             spare = self._spare.get((name, version))
@@ -145,9 +192,12 @@ class Repository(Catalog):
                     self._dropped.add(self._spare.pop(key))
             raise
 
-    def _drop(self, model: ServedModel) -> None:
-        with self._lock:
-            self._dropped.add(model)
+    def _set_aside(self, model: ServedModel) -> None:
+        if model.kept_when_replaced:
+            self._keep(model)
+        else:
+            with self._lock:
+                self._dropped.add(model)
 
     def _load_spare(self, name: str, version: int) -> ServedModel:
         try:

@@ -11,12 +11,12 @@ from typing import Any
 
 from shardline.models import Cpu, this_cpu
 from shardline.serving.admission import SMALL_REQUEST_BYTES, Admission, Ticket
-from shardline.serving.catalog import Catalog
+from shardline.serving.catalog import Catalog, OnOutcome
 from shardline.serving.config import model_config
 from shardline.serving.counters import Counters
 from shardline.serving.monitor import Monitor
 from shardline.serving.options import MAX_SIDE, Options
-from shardline.serving.refusals import ClientLeft, Refusal, Unavailable
+from shardline.serving.refusals import ClientLeft, Refusal, TooSlow, Unavailable
 from shardline.serving.served import ServedModel
 from shardline.serving.signature import Query, Wanted
 from shardline.serving.tensors import Array
@@ -42,10 +42,17 @@ class Call:
 class Visit:
     ticket: Ticket
     model: ServedModel | None = None
+    on_outcome: OnOutcome | None = None  # while its model has a canary
 
 
 def describe_cpu(cpu: Cpu) -> dict[str, Any]:
     return {"cpu": cpu.name, "vnni": cpu.vnni, "amx": cpu.amx}
+
+
+def _has_failed(model: ServedModel, status: int) -> bool | None:
+    """A 400 counts, since a version may take other inputs than clients send. A full queue does not."""
+    is_overload = status == Unavailable.status and model.alive
+    return None if is_overload or status in (ClientLeft.status, TooSlow.status) else status != 200
 
 
 class Service:
@@ -93,6 +100,10 @@ class Service:
         properties = {"version": model.version, **model.properties, **self.cpu}
         if problem := self.repository.problems.get(name):
             properties["problem"] = problem
+        if canary := self.repository.canaries.get(name):
+            properties |= {"canary_version": canary[0].version, "canary_percent": canary[1]}
+        if verdict := self.repository.dropped_canaries.get(name):
+            properties["canary_dropped"] = verdict
         return {
             "name": model.name,
             "versions": [str(number) for number in self.repository.versions(name)],
@@ -113,7 +124,7 @@ class Service:
             yield await self.admit(visit, name, version)
 
     async def admit(self, visit: Visit, name: str, version: str) -> Call:
-        visit.model = await self.repository.get(name, version)
+        visit.model, visit.on_outcome = await self.repository.choose(name, version)
         self.admission.check()
         return Call(visit.model, visit.ticket, self.workers)
 
@@ -141,6 +152,9 @@ class Service:
             finally:
                 model, seconds = visit.model, time.perf_counter() - started
                 self.monitor.record(model, protocol, status, ticket.samples, seconds)
+                if model and visit.on_outcome:
+                    visit.on_outcome(failed := _has_failed(model, status))
+                    self.monitor.record_trial(model, failed, seconds)
                 if model and ticket.usage.prompt_tokens:
                     self.monitor.record_usage(model, ticket.usage)
                 if reason or self.options.access_log:

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from shardline.contract import catalog
+from shardline.contract import catalog, pools
+from shardline_constructs import PoolOptions
 from shardline_constructs.efa import efa_instance
 from shardline_constructs.job_image import ECR_IMAGE
+from shardline_constructs.job_pool import check_pool
 from shardline_stacks.settings.model import Settings
 
 # A setting that does nothing, or does harm, without another.
 _NEEDS = (
+    ("account.key_covers_logs", "account.kms_key_arn"),
+    ("training.secrets_key_arn", "training.secrets"),
     ("network.vpc_id", "network.subnet_ids"),
     ("network.subnet_ids", "network.vpc_id"),
     ("network.default_security_group_id", "network.vpc_id"),
@@ -24,6 +28,10 @@ _NEEDS = (
     ("inference.jwt_audience", "inference.jwt_issuer"),
     ("monitoring.budget_by_tag", "monitoring.monthly_budget_usd"),
 )
+_NEEDS_DEFAULT_GROUP = (
+    "puts multi-node containers in the VPC's default security group; check that its members can reach each "
+    "other and port 443, then give it as network.default_security_group_id"
+)
 
 
 def conflicts(settings: Settings) -> Iterator[str]:
@@ -34,7 +42,7 @@ def conflicts(settings: Settings) -> Iterator[str]:
     for key, needed in _NEEDS:
         if given(key) and not given(needed):
             yield f"{key} needs {needed} too"
-    for section in (_network, _storage, _training, _inference):
+    for section in (_network, _storage, _training, _pools, _inference):
         yield from section(settings)
     for (key, region), (other, elsewhere) in pairwise(settings.regions.items()):
         if region != elsewhere:
@@ -74,10 +82,7 @@ def _training(settings: Settings) -> Iterator[str]:
             "or set training.multi_node=true for an On-Demand queue beside the Spot one"
         )
     if training.efa and network.vpc_id and not network.default_security_group_id:
-        yield (
-            "training.efa puts multi-node containers in the VPC's default security group; check that its "
-            "members can reach each other and port 443, then give it as network.default_security_group_id"
-        )
+        yield f"training.efa {_NEEDS_DEFAULT_GROUP}"
     if training.efa and training.instance_type:
         try:
             efa_instance(training.instance_type)
@@ -96,6 +101,26 @@ def _training(settings: Settings) -> Iterator[str]:
             yield f"training.max_vcpus: {nodes} x {instance.name} needs at least {needed}"
     if network.isolated and not network.vpc_id and training.image and not ECR_IMAGE.fullmatch(training.image):
         yield "training.image: with network.isolated, nodes reach only private ECR; copy the image there"
+
+
+def _pools(settings: Settings) -> Iterator[str]:
+    training, network = settings.training, settings.network
+    for name in training.secrets.keys() & training.environment.keys():
+        yield f"training.environment.{name} is in training.secrets too; keep only the secret"
+    if len(set(map(pools.output_name, training.pools))) < len(training.pools):
+        yield "training.pools: two names differ only in a hyphen; rename one"
+    for name, pool in training.pools.items():
+        key = f"training.pools.{name}"
+        options = PoolOptions(**pool.model_dump(exclude={"zone"}))
+        try:
+            check_pool(options, has_subnet=bool(pool.zone), has_ami=bool(pool.ami_id or training.ami_id))
+        except ValueError as error:
+            yield f"{key}: {error}"
+        if pool.zone and pool.zone.startswith("subnet-") != bool(network.vpc_id):
+            wanted = "the id of its subnet in that zone" if network.vpc_id else "a zone's name"
+            yield f"{key}.zone: for {'an existing' if network.vpc_id else 'a new'} VPC, give {wanted}"
+        if pool.efa and network.vpc_id and not network.default_security_group_id:
+            yield f"{key}.efa {_NEEDS_DEFAULT_GROUP}"
 
 
 def _inference(settings: Settings) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Picks our settings out of CDK's context, which also holds CDK's own keys."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, get_origin
 
@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
+from shardline.contract.context import flatten
 from shardline_stacks.settings.conflicts import conflicts
-from shardline_stacks.settings.model import Settings
+from shardline_stacks.settings.model import Pool, Settings
 
 FIELDS: Mapping[str, FieldInfo] = {
     f"{section}.{name}": field
@@ -18,6 +19,7 @@ FIELDS: Mapping[str, FieldInfo] = {
 }
 # These take one more part, as in account.tags.Team.
 MAPS = frozenset(key for key, field in FIELDS.items() if get_origin(field.annotation) is dict)
+POOLS = "training.pools"  # which takes two more, as in training.pools.cpu.spot
 
 
 class SettingsError(ValueError):
@@ -26,10 +28,18 @@ class SettingsError(ValueError):
 
 def read_settings(context: Mapping[str, Any]) -> Settings:
     tree: dict[str, dict[str, Any]] = {}
-    # Sorted so that a dotted key, as `-c` gives, comes after a section written as an object and wins.
-    for key, value in _flatten(dict(sorted(context.items()))):
+    for key, value in flatten(context).items():
         section, name, entry = (*key.split(".", 2), "", "")[:3]
-        if f"{section}.{name}" in MAPS and entry:
+        if f"{section}.{name}" == POOLS:
+            pool, _, field = entry.partition(".")
+            if field not in Pool.model_fields:
+                nearest = get_close_matches(field or pool, Pool.model_fields, n=1, cutoff=0)[0]
+                raise SettingsError(
+                    f"{key} is not a setting; did you mean {POOLS}.{pool if field else 'NAME'}.{nearest}?"
+                )
+            if value is not None and value != "":
+                tree.setdefault(section, {}).setdefault(name, {}).setdefault(pool, {})[field] = value
+        elif f"{section}.{name}" in MAPS and entry:
             tree.setdefault(section, {}).setdefault(name, {})[entry] = (
                 str(value).lower() if isinstance(value, bool) else value
             )
@@ -50,15 +60,6 @@ def read_settings(context: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def _flatten(context: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in context.items():
-        key = prefix + name
-        if isinstance(value, Mapping) and (key in Settings.model_fields or key in MAPS):
-            yield from _flatten(value, f"{key}.")
-        else:
-            yield key, value
-
-
 def _meant_for_us(key: str) -> bool:
     """CDK's keys start with `@`, have a colon before any dot, or are single words unlike ours."""
     first, dot, _ = key.partition(".")
@@ -74,11 +75,13 @@ def _nearest(key: str) -> str:
     }
     wanted = ".".join(key.lower().split(".")[:2])
     nearest = spellings[get_close_matches(wanted, spellings, n=1, cutoff=0)[0]]
-    return f"{nearest}.NAME" if nearest in MAPS else nearest
+    return nearest + ".NAME" * (nearest in MAPS) + ".instance_types" * (nearest == POOLS)
 
 
 def _describe(error: ErrorDetails) -> str:
     key = ".".join(part for part in error["loc"] if isinstance(part, str) and part != "[key]")
+    if error["type"] == "missing":
+        return f"{key} must be given"
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}"
     if error["type"].startswith("bool"):

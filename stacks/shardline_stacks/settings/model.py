@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from shardline.contract import outputs, regions
+from shardline.contract import outputs, regions, sizes
 from shardline.contract.defaults import fleets as defaults
 from shardline_stacks.settings import values as v
 
@@ -25,10 +25,18 @@ class Project(Section):
 
 
 class Account(Section):
+    id: v.AccountId | None = None
+    """Refuse to deploy to any other account."""
+    region: v.Region | None = None
+    """Refuse to deploy to any other region."""
+    protect: bool = False
+    """Protect the stacks and the load balancer from deletion."""
     permissions_boundary: v.Policy | None = None
     """Name or ARN of a policy that bounds every role."""
     kms_key_arn: v.KeyArn | None = None
     """Your key for new buckets and all EBS volumes. Unset: keys that AWS manages."""
+    key_covers_logs: bool = False
+    """Use that key for logs and alerts too, once [its policy](security.md#your-own-key) allows."""
     tags: dict[v.TagKey, v.TagValue] = {}
     """A tag for the stacks, their resources, instances, volumes and jobs."""
 
@@ -50,7 +58,7 @@ class Network(Section):
 
 class Storage(Section):
     datasets_uri: v.S3Uri | None = None
-    """An existing bucket or prefix of datasets. The fleets only read it."""
+    """An existing bucket or prefix of datasets. Jobs only read it, unless there is a CPU pool."""
     datasets_key_arn: v.KeyArn | None = None
     """The KMS key of that bucket, if it has one."""
     runs_uri: v.S3Uri | None = None
@@ -65,7 +73,37 @@ class Storage(Section):
     """How long new buckets keep a deleted or overwritten object."""
 
 
+class Nodes(Section):
+    bake_ami: bool = False
+    """Build both fleets' [AMIs](nodes.md#baked-amis) during the deploy, so that a boot installs nothing."""
+    bake_revision: int = Field(1, ge=1)
+    """Change it to bake again, from AWS's newest AMIs."""
+    keep_failed: bool = False
+    """Leave a node that has failed running, and billed, for you to look at."""
+
+
+class Pool(Section):
+    instance_types: v.PoolTypes
+    """In order of preference, and all with GPUs or all without."""
+    spot: bool = False
+    """Use Spot instances."""
+    max_vcpus: int = Field(sizes.DEFAULT_MAX_VCPUS, ge=1)
+    """The most vCPUs that the pool may run at once."""
+    efa: bool = False
+    """Give its nodes EFA. It then takes one type."""
+    zone: v.ZoneOrSubnet | None = None
+    """Keep its nodes in this zone; with `network.vpc_id`, give a subnet's id. This allows multi-node jobs."""
+    reservation_id: v.ReservationId | None = None
+    """Run only in this On-Demand Capacity Reservation. Needs the zone."""
+    capacity_block_id: v.ReservationId | None = None
+    """Run only in this Capacity Block. Needs the zone."""
+    ami_id: v.AmiId | None = None
+    """An AMI built on the ECS-optimized AL2023 AMI. Unset: `training.ami_id` for GPUs, and AWS's for CPUs."""
+
+
 class Training(Section):
+    enabled: bool = True
+    """`false` leaves the training stack out."""
     instance_type: v.TrainingType | None = None
     """Fixes `InstanceType`."""
     max_vcpus: int | None = Field(None, ge=1)
@@ -94,9 +132,19 @@ class Training(Section):
     """A job image that meets [the requirements](nodes.md#a-custom-job-image). Unset: AWS's PyTorch image."""
     environment: dict[v.VariableName, v.VariableValue] = {}
     """An environment variable for every job. It is visible in the template, so not for secrets."""
+    secrets: dict[v.VariableName, v.SecretArn] = {}
+    """A variable for every job, whose value is read from the Secrets Manager secret with this ARN."""
+    secrets_key_arn: v.KeyArn | None = None
+    """The KMS key of those secrets, if it is not the one that AWS manages."""
+    deny_promotion: bool = False
+    """Jobs may publish versions of a model, and may neither promote nor replace one."""
+    pools: dict[v.PoolName, Pool] = {}
+    """A further [pool](../guides/pools.md)."""
 
 
 class Inference(Section):
+    enabled: bool = True
+    """`false` leaves the inference stack out."""
     instance_type: v.InferenceType | None = None
     """Fixes `InstanceType`."""
     min_instances: int | None = Field(None, ge=0)
@@ -109,6 +157,8 @@ class Inference(Section):
     """Root disk."""
     target_cpu_percent: int = Field(defaults.TARGET_CPU_PERCENT, ge=10, le=90)
     """The average CPU use that scaling holds."""
+    target_backlog_percent: int = Field(defaults.TARGET_BACKLOG_PERCENT, ge=0, le=90)
+    """The average share of a server's queue that scaling lets be in use. 0 scales on CPU alone."""
     mode: Literal["throughput", "latency"] | None = None
     """The server's `--mode`: `throughput` or `latency`. Unset: the server's default."""
     max_batch: int | None = Field(None, ge=1)
@@ -138,12 +188,14 @@ class Monitoring(Section):
     """Addresses to subscribe to the alerts. Each must confirm once."""
     idle_gpu_minutes: int = Field(defaults.IDLE_GPU_MINUTES, ge=10, le=1440)
     """Alert when a GPU node is idle this much longer than `training.keep_warm_minutes`, or for a day."""
+    slow_reply_seconds: float = Field(defaults.SLOW_REPLY_SECONDS, gt=0, le=3600)
+    """Alert when 1% of replies take longer than this to begin, for five minutes."""
     monthly_budget_usd: int | None = Field(None, ge=1)
     """Alert at 80% and 100% of this, or a forecast past it, in [some regions](../getting-started/first-deploy.md#regions)."""  # noqa: E501
     budget_by_tag: bool = False
     """Count this deployment alone, not the account. First activate the cost tag `shardline:project`."""
     log_retention_days: v.RetentionDays = defaults.LOG_RETENTION_DAYS
-    """How long job, boot, flow and access logs are kept."""
+    """How long job, boot, server, flow and access logs are kept."""
 
 
 class Settings(Section):
@@ -151,6 +203,7 @@ class Settings(Section):
     account: Account = Account()
     network: Network = Network()
     storage: Storage = Storage()
+    nodes: Nodes = Nodes()
     training: Training = Training()
     inference: Inference = Inference()
     monitoring: Monitoring = Monitoring()
@@ -164,4 +217,6 @@ class Settings(Section):
             certificate_arn=self.inference.certificate_arn,
             zones=self.network.availability_zones,
             isolated_image=self.training.image if own_endpoints else None,
+            region=self.account.region,
+            pool_zones={name: pool.zone for name, pool in self.training.pools.items()},
         )

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator
 
-from shardline.contract import catalog, env
+from shardline.contract import catalog, env, pools
 from shardline_constructs.log_group import RETENTION_DAYS
 
 _Item = TypeVar("_Item")
@@ -15,7 +15,7 @@ _Item = TypeVar("_Item")
 _SET_BY_THE_STACKS = {
     *(env.PROJECT, env.BUNDLE, env.METRICS_NAMESPACE, env.DATASETS, env.RUNS, env.MODELS),
     *(env.STATE_DIR, env.DATASETS_MOUNT, env.MODELS_MOUNT, env.CACHE_DIR, env.WORK_DIR),
-    *(env.HOST, env.PORT, env.GRPC_PORT),
+    *(env.HOST, env.PORT, env.GRPC_PORT, env.SECRETS),
 }
 
 
@@ -78,6 +78,14 @@ def _not_ours(name: str) -> str:
     return name
 
 
+def _secret_arn(value: str) -> str:
+    """The message leaves the value out, since it may be the secret itself."""
+    arn = r"arn:aws[a-z-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@-]+-[A-Za-z0-9]{6}"
+    if not re.fullmatch(arn + r"(:[^:\s]*:[\w-]*:[\w-]*)?", value):
+        raise ValueError("give the complete ARN of a Secrets Manager secret, with its last six characters")
+    return value
+
+
 def _tag_key(key: str) -> str:
     if key.lower().startswith("aws:") or not re.fullmatch(r"[\w .:/=+@-]{1,128}", key):
         raise ValueError(
@@ -96,6 +104,11 @@ ProjectName = Annotated[
 ]
 TrainingType = Annotated[str, AfterValidator(lambda name: catalog.training_instance(name.lower()).name)]
 InferenceType = Annotated[str, AfterValidator(lambda name: catalog.inference_instance(name.lower()).name)]
+PoolName = Annotated[str, AfterValidator(pools.check_name)]
+PoolTypes = Annotated[
+    Several[Annotated[str, AfterValidator(str.lower)]],
+    AfterValidator(lambda names: tuple(each.name for each in pools.instances(names))),
+]
 ClientRange = Annotated[str, AfterValidator(_range)]
 VpcRange = Annotated[str, AfterValidator(_vpc_range)]
 RetentionDays = Annotated[int, AfterValidator(_retention)]
@@ -114,6 +127,16 @@ SubnetId = Annotated[str, like(r"subnet-[0-9a-f]+", "a subnet id, such as subnet
 GroupId = Annotated[str, like(r"sg-[0-9a-f]+", "a security group id, such as sg-0123456789abcdef0")]
 AmiId = Annotated[str, like(r"ami-[0-9a-f]+", "an AMI id, such as ami-0123456789abcdef0")]
 Zone = Annotated[str, like(r"[a-z]{2}(-[a-z]+)+-\d[a-z]", "a zone name, such as us-east-1a")]
+ZoneOrSubnet = Annotated[
+    str,
+    like(r"[a-z]{2}(-[a-z]+)+-\d[a-z]|subnet-[0-9a-f]+", "a zone name, such as us-east-1a, or a subnet id"),
+]
+AccountId = Annotated[
+    str, AfterValidator(lambda text: text.replace("-", "")), like(r"\d{12}", "an account id of 12 digits")
+]
+Region = Annotated[str, like(r"[a-z]{2,4}(-[a-z]+)+-\d", "a region, such as us-east-1")]
+ReservationId = Annotated[str, like(r"cr-[0-9a-f]+", "a reservation's id, such as cr-0123456789abcdef0")]
+SecretArn = Annotated[str, AfterValidator(_secret_arn)]
 KeyArn = Annotated[
     str,
     like(

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -21,10 +22,7 @@ if failures.exists() and (left := int(failures.read_text())):
     failures.write_text(str(left - 1))
     sys.exit("Error: Failed to download metadata for repo 'amazonlinux'")
 
-packages = json.loads((HERE / "packages.json").read_text())
-if package not in packages:
+if not (HERE / "packages" / package).exists():
     sys.exit(f"Error: Unable to find a match: {package}")
-path, text = packages[package]
-Path(path).parent.mkdir(parents=True, exist_ok=True)
-Path(path).write_text(text)
-Path(path).chmod(0o755)
+for folder in (HERE / "packages" / package).iterdir():
+    shutil.copytree(folder, Path("/", folder.name).resolve(), symlinks=True, dirs_exist_ok=True)

@@ -35,6 +35,7 @@ def memory_target(text):
 
 
 parser = argparse.ArgumentParser(prog="mount-s3", allow_abbrev=False)
+parser.add_argument("--version", action="version", version="mount-s3 1.24.0 (stand-in)")
 parser.add_argument("bucket")
 parser.add_argument("directory")
 for name in SWITCHES.split():
@@ -57,6 +58,9 @@ for folder in filter(None, [options.directory, options.cache]):
         parser.error(f"{folder} is not a directory")
 with (HERE / "mount-s3.calls").open("a") as calls:
     print(json.dumps(vars(options)), file=calls)
+
+if (HERE / "mount-fails").exists():
+    sys.exit("Error: Failed to create S3 client")
 
 settings = [f"url={os.environ['AWS_ENDPOINT_URL']}", "use_path_request_style", "umask=0022"]
 settings += ["ro"] * options.read_only + ["allow_other"] * options.allow_other

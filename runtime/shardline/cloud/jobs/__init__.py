@@ -1,19 +1,23 @@
-"""Training jobs on the deployment's AWS Batch queues."""
+"""Jobs on the deployment's AWS Batch queues."""
 
 from shardline.cloud.jobs.logs import LogLine, read_log
+from shardline.cloud.jobs.pools import PoolStatus, pool_statuses
 from shardline.cloud.jobs.request import JobRequest
 from shardline.cloud.jobs.search import find_job
-from shardline.cloud.jobs.status import JobStatus, cancel, job_status, recent_jobs
+from shardline.cloud.jobs.status import JobStatus, cancel, cancel_all, job_status, recent_jobs
 from shardline.cloud.jobs.submit import Submitted, submit
 
 __all__ = [
     "JobRequest",
     "JobStatus",
     "LogLine",
+    "PoolStatus",
     "Submitted",
     "cancel",
+    "cancel_all",
     "find_job",
     "job_status",
+    "pool_statuses",
     "read_log",
     "recent_jobs",
     "submit",

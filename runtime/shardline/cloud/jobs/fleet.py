@@ -31,17 +31,25 @@ class ComputeEnvironment:
     desired_vcpus: int
     subnets: list[str]
     fault: str | None  # why it can start nothing
+    other_types: tuple[str, ...] = ()  # in order of preference, after `instance_type`
+
+    @property
+    def types(self) -> list[str]:
+        return [self.instance_type, *self.other_types]
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A job definition asks for one whole node."""
+    """A job definition asks for one whole node, of the smallest type in its pool."""
 
     arn: str
     gpus: int
     vcpus: int
     memory_mib: int
     tags: dict[str, str]
+    attempts: int = 1
+    timeout_hours: float | None = None
+    secrets: tuple[str, ...] = ()  # the variables' names
 
 
 def read_compute_environment(session: boto3.Session, queue_name: str) -> ComputeEnvironment:
@@ -67,6 +75,7 @@ def read_compute_environment(session: boto3.Session, queue_name: str) -> Compute
         desired_vcpus=resources.get("desiredvCpus", 0),
         subnets=list(resources["subnets"]),
         fault=fault,
+        other_types=tuple(resources["instanceTypes"][1:]),
     )
 
 
@@ -82,13 +91,27 @@ def read_definition(session: boto3.Session, arn: str) -> Definition:
         container = definition["containerProperties"]
     needs = {item["type"]: int(item["value"]) for item in container["resourceRequirements"]}
     tags = {key: value for key, value in definition.get("tags", {}).items() if not key.startswith("aws:")}
-    return Definition(arn, needs["GPU"], needs["VCPU"], needs["MEMORY"], tags)
+    seconds = definition.get("timeout", {}).get("attemptDurationSeconds")
+    return Definition(
+        arn,
+        needs.get("GPU", 0),
+        needs["VCPU"],
+        needs["MEMORY"],
+        tags,
+        attempts=definition.get("retryStrategy", {}).get("attempts", 1),
+        timeout_hours=seconds / 3600 if seconds else None,
+        secrets=tuple(secret["name"] for secret in container.get("secrets", [])),
+    )
 
 
 def quota_shortfall(session: boto3.Session, fleet: ComputeEnvironment, nodes: int) -> str | None:
     """Says so if the account may never run this many nodes. A quota that cannot be read stops nothing."""
-    instance = catalog.INSTANCES.get(fleet.instance_type)
-    quota = quota_for(fleet.instance_type, spot=fleet.spot)
+    shortfalls = [_shortfall(session, name, fleet.spot, nodes) for name in fleet.types]
+    return shortfalls[0] if all(shortfalls) else None
+
+
+def _shortfall(session: boto3.Session, instance_type: str, spot: bool, nodes: int) -> str | None:
+    instance, quota = catalog.INSTANCES.get(instance_type), quota_for(instance_type, spot=spot)
     with suppress(ShardlineError):
         if instance and (allowed := quota.read(session)) < (needed := nodes * instance.vcpus):
             return (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from shardline.cloud.deployment import CLIENT_CONFIG, Deployment
-from shardline.cloud.jobs.search import ENDED, describe_jobs, find_job, node_count
+from shardline.cloud.jobs.search import ENDED, array_size, describe_jobs, find_job, node_count
 from shardline.cloud.jobs.status import job_status
 from shardline.contract import outputs
 from shardline.errors import ShardlineError
@@ -35,8 +35,10 @@ def read_log(
     deployment: Deployment, job: "JobDetailTypeDef", *, node: int = 0, follow: bool = False, since: float = 0
 ) -> Iterator[LogLine]:
     """Lines written after the Unix time `since`. With `follow`, until the job has ended."""
-    if not 0 <= node < node_count(job):
-        raise ShardlineError(f"{job['jobName']} has no node {node}; its last is node {node_count(job) - 1}.")
+    if not 0 <= node < (count := array_size(job) or node_count(job)):
+        raise ShardlineError(f"{job['jobName']} has no node {node}; its last is node {count - 1}.")
+    if array_size(job):
+        job, node = find_job(deployment, f"{job['jobId']}:{node}"), 0
     reader = _Reader(deployment, since)
     state, explained_at = "", 0.0
     while True:

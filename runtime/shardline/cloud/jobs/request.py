@@ -11,6 +11,7 @@ from shardline.job.source import source_files
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")  # Batch's rule
 _VARIABLE = re.compile(r"(?!AWS_BATCH)[A-Za-z_][A-Za-z0-9_]*")
+_LARGEST_ARRAY = 10_000
 _LAUNCHER = re.compile(r"python[\d.]*|torchrun|deepspeed|bash|sh")
 
 
@@ -28,6 +29,8 @@ class JobRequest:
     timeout_hours: float | None = None
     export: str | None = None
     max_drop: float | None = None
+    pool: str | None = None
+    array: int = 1  # independent parts, each on a node of its own
 
     @property
     def output_folder(self) -> str:
@@ -38,8 +41,21 @@ class JobRequest:
         return list(self.command[:2]) == ["shardline", "train"]
 
     @property
+    def runs_score(self) -> bool:
+        return list(self.command[:2]) == ["shardline", "score"]
+
+    @property
+    def parts(self) -> int:
+        """`score` can use several nodes only as an array."""
+        return self.array * self.nodes if self.runs_score else self.array
+
+    @property
+    def nodes_together(self) -> int:
+        return 1 if self.runs_score else self.nodes
+
+    @property
     def needs_packed_data(self) -> bool:
-        return self.runs_train and self._train_option("--data") is None
+        return self.runs_train and self._option("--data") is None
 
     def check(self) -> None:
         if not self.command or not self.command[0]:
@@ -64,6 +80,8 @@ class JobRequest:
             raise ShardlineError("--max-drop takes 0 to 100 points, and needs --export.")
         if self.runs_train:
             self._check_train()
+        if self.array != 1 or self.parts > 1:
+            self._check_array()
 
     def files(self) -> list[str]:
         """What is shipped, which must include the script that the command names."""
@@ -87,14 +105,28 @@ class JobRequest:
         return names
 
     def _check_train(self) -> None:
-        out = self._train_option("--out")
-        if self.data is None and self._train_option("--data") is None:
+        out = self._option("--out")
+        if self.data is None and self._option("--data") is None:
             raise ShardlineError("`shardline train` needs a dataset. Give --data before the --.")
         if self.export and out is not None:
             raise ShardlineError("--export reads the job's own run, so leave --out off `shardline train`.")
         if out is not None and not out.startswith(("s3://", "{output}")):
             raise ShardlineError(f"--out {out} would be lost with the node. Leave it off, and use --name.")
 
-    def _train_option(self, name: str) -> str | None:
+    def _check_array(self) -> None:
+        if not 1 <= self.array <= self.parts <= _LARGEST_ARRAY:
+            raise ShardlineError(f"--array must be from 1 to {_LARGEST_ARRAY:,}.")
+        if min(self.array, self.nodes) > 1 or self.export:
+            raise ShardlineError(
+                "The parts of an array each have one node and a run. Drop --nodes or --export."
+            )
+        if self.runs_score and not (self._option("--out") or "").startswith("s3://"):
+            raise ShardlineError(
+                "The parts of `shardline score` meet in S3. Give it an --out in the runs bucket."
+            )
+        if self.runs_score and {"--restart", "--part"} & {word.partition("=")[0] for word in self.command}:
+            raise ShardlineError("In an array, leave --part and --restart off `shardline score`.")
+
+    def _option(self, name: str) -> str | None:
         words = [word for part in self.command for word in part.split("=", 1)]
         return next((value for word, value in pairwise(words) if word == name), None)

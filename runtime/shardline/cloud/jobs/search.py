@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from shardline.cloud.deployment import Deployment
 from shardline.cloud.jobs.fleet import batch_client
-from shardline.contract import outputs
 from shardline.errors import NotFound
 from shardline.storage.failures import aws_errors
 
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
     from mypy_boto3_batch.type_defs import JobDetailTypeDef, JobSummaryTypeDef, KeyValuesPairTypeDef
 
 ENDED = frozenset({"SUCCEEDED", "FAILED"})
-_JOB_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_JOB_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(:\d+)?")
 _IDS_PER_CALL = 100
 
 
@@ -23,11 +22,8 @@ def list_jobs(deployment: Deployment, name: str | None = None) -> "list[JobSumma
     match: KeyValuesPairTypeDef = {"name": "AFTER_CREATED_AT", "values": ["1"]}
     if name:
         match = {"name": "JOB_NAME", "values": [name]}
-    queues = [deployment.output(outputs.TRAINING, outputs.JOB_QUEUE)]
-    if multi_node := deployment.outputs(outputs.TRAINING).get(outputs.MULTI_NODE_JOB_QUEUE):
-        queues.append(multi_node)
     found: dict[str, JobSummaryTypeDef] = {}
-    for queue in queues:
+    for queue in (queue for pool in deployment.pools.values() for queue in pool.queues):
         with aws_errors(f"the job queue {queue}"):
             paginator = batch_client(deployment.session).get_paginator("list_jobs")
             for page in paginator.paginate(jobQueue=queue, filters=[match]):
@@ -57,6 +53,17 @@ def find_job(deployment: Deployment, reference: str | None) -> "JobDetailTypeDef
             f"The project {deployment.project} has no {which}. `shardline status` lists recent ones."
         )
     return jobs[0]
+
+
+def describe_parts(deployment: Deployment, job: "JobDetailTypeDef") -> "list[JobDetailTypeDef]":
+    """The children of an array job."""
+    return describe_jobs(deployment, [f"{job['jobId']}:{index}" for index in range(array_size(job))])
+
+
+def array_size(job: "JobDetailTypeDef") -> int:
+    """0 for any other job, and for an array's child."""
+    array = job.get("arrayProperties", {})
+    return 0 if "index" in array else array.get("size", 0)
 
 
 def node_count(job: "JobDetailTypeDef") -> int:

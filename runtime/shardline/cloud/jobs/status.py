@@ -1,23 +1,35 @@
 """Where a job stands, why it waits or failed, and how to stop it."""
 
+import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from pydantic import JsonValue
 
 from shardline.cloud.deployment import Deployment
-from shardline.cloud.jobs.fleet import batch_client, quota_shortfall, read_compute_environment
-from shardline.cloud.jobs.search import ENDED, describe_jobs, list_jobs, node_count
-from shardline.cloud.jobs.submit import SPEC_PARAMETER
-from shardline.contract import catalog
-from shardline.errors import AccessError, NotFound
-from shardline.job.spec import RESULT, JobResult, submission_of
+from shardline.cloud.jobs.fleet import batch_client
+from shardline.cloud.jobs.search import (
+    ENDED,
+    array_size,
+    describe_jobs,
+    describe_parts,
+    list_jobs,
+    node_count,
+)
+from shardline.cloud.jobs.submit import PRICE_PARAMETER, SPEC_PARAMETER
+from shardline.cloud.jobs.waiting import why_waiting
+from shardline.contract import outputs
+from shardline.errors import AccessError, NotFound, ShardlineError
+from shardline.job.spec import RESULT, JobResult, of_part, submission_of
 from shardline.storage.failures import aws_errors
 
 if TYPE_CHECKING:
     from mypy_boto3_batch.type_defs import JobDetailTypeDef
+
+_Waits: TypeAlias = dict[tuple[str, int], str]  # why jobs wait, by queue and number of nodes
 
 _CANCELLED = "Cancelled with shardline cancel"
 _STATES = {
@@ -52,13 +64,17 @@ class JobStatus:
     stopped: str | None
     run: str | None
     result: dict[str, JsonValue] | None
+    pool: str | None = None
+    submitter: str | None = None
+    parts: int = 1  # of an array
+    cost_usd: float | None = None  # so far
 
 
 def recent_jobs(deployment: Deployment, limit: int) -> list[JobStatus]:
     """The newest `limit` jobs, and every older one that has not ended, since those cost money."""
     listed = enumerate(list_jobs(deployment))
     ids = [job["jobId"] for index, job in listed if index < limit or job["status"] not in ENDED]
-    waits: dict[tuple[str, int], str] = {}
+    waits: _Waits = {}
     return [_status(deployment, job, waits) for job in describe_jobs(deployment, ids)]
 
 
@@ -75,14 +91,30 @@ def cancel(deployment: Deployment, job: "JobDetailTypeDef") -> bool:
     return True
 
 
-def _status(deployment: Deployment, job: "JobDetailTypeDef", waits: dict[tuple[str, int], str]) -> JobStatus:
+def cancel_all(deployment: Deployment) -> tuple[list[str], list[str]]:
+    """The names of the jobs that were cancelled, and why any other was not."""
+    cancelled, refusals = [], []
+    going = [job["jobId"] for job in list_jobs(deployment) if job["status"] not in ENDED]
+    for job in describe_jobs(deployment, going):  # the newest first, so that none starts in another's place
+        try:
+            if cancel(deployment, job):
+                cancelled.append(job["jobName"])
+        except ShardlineError as error:
+            refusals.append(str(error))
+    return cancelled, refusals
+
+
+def _status(deployment: Deployment, job: "JobDetailTypeDef", waits: _Waits) -> JobStatus:
     spec = job.get("parameters", {}).get(SPEC_PARAMETER)
     attempts = job.get("attempts", [])
-    result = _read_result(spec) if spec and (attempts or job["status"] in ENDED) else None
+    index, parts = job.get("arrayProperties", {}).get("index"), describe_parts(deployment, job)
+    result = _read_result(spec, index) if spec and (attempts or job["status"] in ENDED) else None
     reason = _STATES.get(job["status"], "")
-    if job["status"] == "RUNNABLE":
+    if parts:
+        reason = _explain(job.get("statusReason", "")) or _of_array(deployment, parts, waits)
+    elif job["status"] == "RUNNABLE":
         key = job["jobQueue"], node_count(job)
-        waits[key] = waits.get(key) or _why_waiting(deployment, *key)
+        waits[key] = waits.get(key) or why_waiting(deployment, *key)
         reason = _explain(job.get("statusReason", "")) or waits[key]
     elif job["status"] == "FAILED":
         reason = _why_failed(job, result)
@@ -100,33 +132,44 @@ def _status(deployment: Deployment, job: "JobDetailTypeDef", waits: dict[tuple[s
         stopped=_time(job.get("stoppedAt")),
         run=spec.rpartition("/jobs/")[0] if spec else None,
         result=result.model_dump(mode="json", exclude={"format"}) if result else None,
+        pool=next((name for name, pool in deployment.pools.items() if job["jobQueue"] in pool.queues), None),
+        submitter=job.get("tags", {}).get(outputs.SUBMITTER_TAG),
+        parts=array_size(job) or 1,
+        cost_usd=_cost(job, parts),
     )
 
 
-def _read_result(spec: str) -> JobResult | None:
-    submission = submission_of(spec)
+def _read_result(spec: str, index: int | None) -> JobResult | None:
+    submission = of_part(submission_of(spec), index)
     with suppress(NotFound, AccessError):  # the queue's view is still worth having
         return JobResult.parse(submission.read(RESULT), submission.locate(RESULT))
     return None
 
 
-def _why_waiting(deployment: Deployment, queue: str, nodes: int) -> str:
-    fleet = read_compute_environment(deployment.session, queue)
-    if blocked := fleet.fault or quota_shortfall(deployment.session, fleet, nodes):
-        return blocked
-    instance = catalog.INSTANCES.get(fleet.instance_type)
-    if instance and fleet.desired_vcpus + nodes * instance.vcpus > fleet.max_vcpus:
-        jobs = describe_jobs(
-            deployment,
-            [job["jobId"] for job in list_jobs(deployment) if job["status"] in {"STARTING", "RUNNING"}],
-        )
-        if names := [job["jobName"] for job in jobs if job["jobQueue"] == queue]:
-            return f"The fleet is at its MaxVcpus of {fleet.max_vcpus}, running {', '.join(names[:5])}."
-    market = "Spot " if fleet.spot else ""
-    return (
-        f"It waits for {nodes} x {market}{fleet.instance_type} to start and join. "
-        "If that takes over 15 minutes, run `shardline doctor`."
-    )
+def _cost(job: "JobDetailTypeDef", parts: "list[JobDetailTypeDef]") -> float | None:
+    """The time that its containers have run, at the price that `submit` gave."""
+    if (price := job.get("parameters", {}).get(PRICE_PARAMETER)) is None:
+        return None
+    milliseconds = 0.0
+    for each in parts or [job]:
+        ended = [it for it in each.get("attempts", []) if "startedAt" in it and "stoppedAt" in it]
+        milliseconds += sum(attempt["stoppedAt"] - attempt["startedAt"] for attempt in ended)
+        if each["status"] == "RUNNING" and "startedAt" in each:
+            began = max([each["startedAt"], *(attempt["stoppedAt"] for attempt in ended)])
+            milliseconds += max(0, time.time() * 1000 - began)
+    return round(float(price) * node_count(job) * milliseconds / 3_600_000, 2)
+
+
+def _of_array(deployment: Deployment, parts: "list[JobDetailTypeDef]", waits: _Waits) -> str:
+    """The parent stays PENDING while its parts run, and does not say why one failed."""
+    counts = Counter(part["status"] for part in parts)
+    reason = f"Parts: {', '.join(f'{count} {state}' for state, count in counts.items())}."
+    for state in ("FAILED", "RUNNABLE"):
+        if part := next((part for part in parts if part["status"] == state), None):
+            return (
+                f"{reason} Node {part['arrayProperties']['index']}: {_status(deployment, part, waits).reason}"
+            )
+    return reason
 
 
 def _why_failed(job: "JobDetailTypeDef", result: JobResult | None) -> str:

@@ -1,23 +1,19 @@
 """Submits a job, after refusing any that could only wait forever or fail on a rented GPU."""
 
 import hashlib
+import re
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shardline.cloud.deployment import Deployment
-from shardline.cloud.jobs.fleet import (
-    Definition,
-    batch_client,
-    quota_shortfall,
-    read_compute_environment,
-    read_definition,
-)
+from shardline.cloud.deployment import CLIENT_CONFIG, Deployment
+from shardline.cloud.jobs.fleet import batch_client
+from shardline.cloud.jobs.placement import Place, place
 from shardline.cloud.jobs.request import JobRequest
 from shardline.cloud.jobs.search import ENDED, list_jobs
-from shardline.contract import env, outputs
+from shardline.contract import env, outputs, pools
 from shardline.errors import ShardlineError
 from shardline.job import tools
 from shardline.job.source import archive
@@ -31,6 +27,7 @@ if TYPE_CHECKING:
     from mypy_boto3_batch.type_defs import ContainerOverridesTypeDef, SubmitJobRequestTypeDef
 
 SPEC_PARAMETER = "spec"  # unlike the environment, parameters read back the same from every kind of job
+PRICE_PARAMETER = "usd_per_node_hour"
 
 
 @dataclass(frozen=True)
@@ -40,13 +37,24 @@ class Submitted:
     run: str
     nodes: int
     gpus: int
-    instance_type: str
+    instance_type: str  # the first that it may get
+    pool: str = pools.DEFAULT
+    parts: int = 1  # of an array
+    usd_per_hour: float | None = None  # of all its nodes; None if there is no list price
+    most_usd: float | None = None  # if every attempt ran until its time-out
+    reservation: str | None = None  # described
 
 
 def submit(deployment: Deployment, request: JobRequest) -> Submitted:
     request.check()
     files = request.files()
-    queue, definition, instance_type = _place(deployment, request)
+    where = place(deployment, request)
+    queue, definition, nodes = where.queue, where.definition, request.nodes_together
+    if clash := sorted(request.environment.keys() & {*definition.secrets, env.SECRETS}):
+        raise ShardlineError(
+            f"--env {clash[0]} would be stored with the run, and jobs get it from training.secrets."
+        )
+    submitter = _submitter(deployment)
     if request.export is not None:
         model_store(deployment.models, request.export)
     data = _locate_data(deployment, request.data) if request.data is not None else None
@@ -61,80 +69,63 @@ def submit(deployment: Deployment, request: JobRequest) -> Submitted:
     submission = run.child(f"jobs/{stamp}")
     source = archive(request.source, files) if request.source else None
     laptop_tools = tools.archive()
+    stop_at = where.reservation.stop_at if where.reservation else None
     spec = JobSpec(
         name=name,
         run=run.uri,
         command=list(request.command),
-        gpus=request.gpus or definition.gpus,
+        gpus=where.gpus,
         data=data,
         source_sha256=hashlib.sha256(source).hexdigest() if source else None,
         tools_sha256=hashlib.sha256(laptop_tools).hexdigest(),
         output=request.output_folder,
         environment=dict(request.environment),
         export=Export(name=request.export, max_drop=request.max_drop) if request.export else None,
+        array=request.parts if request.parts > 1 else None,
+        stop_at=stop_at.timestamp() if stop_at else None,
     )
     if source:
         submission.write(SOURCE, source)
     submission.write(TOOLS, laptop_tools)
     submission.write(SPEC, spec.encode())
 
+    price, hours = where.usd_per_node_hour, _most_hours(request, where)
     call: SubmitJobRequestTypeDef = {
         "jobName": name,
         "jobQueue": queue,
         "jobDefinition": definition.arn,
-        "parameters": {SPEC_PARAMETER: submission.locate(SPEC)},
+        "parameters": {SPEC_PARAMETER: submission.locate(SPEC)}
+        | ({} if price is None else {PRICE_PARAMETER: str(price)}),
+        "tags": definition.tags | {outputs.SUBMITTER_TAG: submitter},
     }
-    overrides = _overrides(submission.locate(SPEC), definition, spec.gpus, request.nodes)
-    if request.nodes == 1:
+    overrides = _overrides(submission.locate(SPEC), where)
+    if nodes == 1:
         call["containerOverrides"] = overrides
     else:
         call["nodeOverrides"] = {
-            "numNodes": request.nodes,
+            "numNodes": nodes,
             "nodePropertyOverrides": [{"targetNodes": "0:", "containerOverrides": overrides}],
         }
-    if definition.tags:
-        call["tags"] = definition.tags
+    if spec.array:
+        call["arrayProperties"] = {"size": spec.array}
     if request.timeout_hours:
         call["timeout"] = {"attemptDurationSeconds": round(request.timeout_hours * 3600)}
     with aws_errors(f"the job queue {queue}"):
         job_id = batch_client(deployment.session).submit_job(**call)["jobId"]
-    return Submitted(job_id, name, run.uri, request.nodes, spec.gpus, instance_type)
-
-
-def _place(deployment: Deployment, request: JobRequest) -> tuple[str, Definition, str]:
-    """The queue, definition and instance type that can run the request."""
-    session, nodes = deployment.session, request.nodes
-    names = outputs.JOB_QUEUE, outputs.JOB_DEFINITION
-    several = outputs.MULTI_NODE_JOB_QUEUE in deployment.outputs(outputs.TRAINING)
-    if nodes > 1 and several:
-        names = outputs.MULTI_NODE_JOB_QUEUE, outputs.MULTI_NODE_JOB_DEFINITION
-    queue, definition_arn = (deployment.output(outputs.TRAINING, name) for name in names)
-    fleet = read_compute_environment(session, queue)
-    if nodes > 1 and (fleet.spot or not several):
-        reason = (
-            "AWS Batch does not run several nodes on Spot" if fleet.spot else "there is no multi-node queue"
-        )
-        raise ShardlineError(
-            f"--nodes {nodes} cannot run: {reason}. "
-            "Deploy with -c training.multi_node=true for an On-Demand queue."
-        )
-    if fleet.fault:
-        raise ShardlineError(fleet.fault)
-    definition = read_definition(session, definition_arn)
-    if request.gpus and request.gpus > definition.gpus:
-        raise ShardlineError(
-            f"--gpus {request.gpus} cannot run: it counts GPUs on each node, and a {fleet.instance_type} has "
-            f"{definition.gpus}. Use --nodes, or deploy the training stack with a larger InstanceType."
-        )
-    vcpus = nodes * _part(definition.vcpus, definition, request.gpus or definition.gpus, nodes)
-    if vcpus > fleet.max_vcpus:
-        raise ShardlineError(
-            f"The job needs {vcpus} vCPUs, and the fleet may grow to {fleet.max_vcpus}. "
-            "Deploy the training stack with a larger MaxVcpus."
-        )
-    if shortfall := quota_shortfall(session, fleet, nodes):
-        raise ShardlineError(shortfall)
-    return queue, definition, fleet.instance_type
+    hourly = None if price is None else price * nodes * request.parts
+    return Submitted(
+        job_id,
+        name,
+        run.uri,
+        nodes,
+        spec.gpus,
+        where.types[0],
+        pool=where.pool,
+        parts=request.parts,
+        usd_per_hour=None if hourly is None else round(hourly, 4),
+        most_usd=None if hourly is None or hours is None else round(hourly * hours, 2),
+        reservation=str(where.reservation) if where.reservation else None,
+    )
 
 
 def _locate_data(deployment: Deployment, data: str) -> str:
@@ -161,17 +152,24 @@ def _refuse_second_writer(deployment: Deployment, name: str) -> None:
             )
 
 
-def _overrides(spec_uri: str, definition: Definition, gpus: int, nodes: int) -> "ContainerOverridesTypeDef":
+def _overrides(spec_uri: str, where: Place) -> "ContainerOverridesTypeDef":
     overrides: ContainerOverridesTypeDef = {"environment": [{"name": env.JOB_SPEC, "value": spec_uri}]}
-    if gpus < definition.gpus:
+    if where.gpus != where.definition.gpus:
         overrides["resourceRequirements"] = [
-            {"type": "GPU", "value": str(gpus)},
-            {"type": "VCPU", "value": str(_part(definition.vcpus, definition, gpus, nodes))},
-            {"type": "MEMORY", "value": str(_part(definition.memory_mib, definition, gpus, nodes))},
+            {"type": "GPU", "value": str(where.gpus)},
+            {"type": "VCPU", "value": str(where.vcpus)},
+            {"type": "MEMORY", "value": str(where.memory_mib)},
         ]
     return overrides
 
 
-def _part(whole: int, definition: Definition, gpus: int, nodes: int) -> int:
-    """Jobs of one node can share an instance, so each takes only its GPUs' part of it."""
-    return whole * gpus // definition.gpus if nodes == 1 else whole
+def _submitter(deployment: Deployment) -> str:
+    """A user's name, or a role's session name, which IAM Identity Center sets to the user's."""
+    with aws_errors("AWS STS"):
+        arn = deployment.session.client("sts", config=CLIENT_CONFIG).get_caller_identity()["Arn"]
+    return re.sub(r"[^\w.=+@-]", "_", re.split("[:/]", arn)[-1])
+
+
+def _most_hours(request: JobRequest, where: Place) -> float | None:
+    hours = request.timeout_hours or where.definition.timeout_hours
+    return hours and hours * where.definition.attempts

@@ -4,6 +4,7 @@
     .scores.csv.shardline/claim.json         the command that may write here
     .scores.csv.shardline/parts/N.jsonl      a line of progress, then rows; deleted at the end
     .scores.csv.shardline/receipt.json       the progress and the checksum of the finished file
+    .scores.csv.shardline/array/             the outputs of an array job's parts, until they are merged
 
 Every write is atomic and a part holds its own progress, so a kill at any moment leaves a consistent state.
 """
@@ -55,6 +56,7 @@ class Output:
         if isinstance(self._store, LocalStore) and (self._store.root / self.name).is_dir():
             raise ShardlineError(f"--out {self.uri} is a folder. Name a file.")
         self._folder = f".{self.name}.shardline"
+        self.array = self._store.child(f"{self._folder}/array")
         self._receipt = f"{self._folder}/receipt.json"
         self._owned = OwnedStore(self._store, f"{self._folder}/claim.json", "`shardline score`")
 

@@ -12,7 +12,7 @@ import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from shardline.errors import ShardlineError
-from shardline.evaluation.scoring.formats import ERROR, NAME, Row, writer_for
+from shardline.evaluation.scoring.formats import ERROR, NAME, Row, Writer, writer_for
 from shardline.evaluation.scoring.output import Origin, Output, Progress
 from shardline.evaluation.scoring.sources import FileSource, open_source
 from shardline.evaluation.version import LoadedVersion, Outputs, choose_version
@@ -37,6 +37,7 @@ class Scored:
     errors: int  # rows that have an error in place of an answer
     skipped: int  # files that are not of the model's input, and have no row
     resumed_from: int  # rows that earlier commands had saved
+    complete: bool = True  # False for a part that has left the merge to another; the counts are then its own
 
 
 def score(
@@ -69,32 +70,49 @@ def score(
     finished = output.finished()
     card = choose_version(models, name, version)
     files = open_source(source, card.input_kind, split, text_column)
-    origin = _origin(card, files)
+    progress, resumed_from = fill(
+        output, finished, write, card, lambda: Rows(LoadedVersion(models, card)), files, restart, on_progress
+    )
+    return summary(progress, output, files, resumed_from)
+
+
+def fill(
+    output: Output,
+    finished: Progress | None,
+    write: Writer,
+    card: Card,
+    load: Callable[[], "Rows"],
+    files: FileSource,
+    restart: bool,
+    on_progress: Callable[[int, int], None],
+) -> tuple[Progress, int]:
+    """Bring `output` to its end. Also gives the rows that it had before."""
+    origin = origin_of(card, files)
     if finished and not restart:
-        _refuse_another(finished, origin, files, output.uri, whole=True)
+        refuse_another(finished, origin, files, output.uri, whole=True)
         output.discard_leftovers()
-        return _summary(finished, output, files, finished.rows)
+        return finished, finished.rows
     earlier = None if restart else output.saved()
     if earlier:
-        _refuse_another(earlier, origin, files, output.uri)
-    rows = _Rows(LoadedVersion(models, card))
+        refuse_another(earlier, origin, files, output.uri)
+    rows = load()
 
     output.take()
     if restart:
         output.discard_parts()
         output.discard_file()
     if (saved := output.saved()) and saved != earlier:  # another command went on while the model loaded
-        _refuse_another(saved, origin, files, output.uri)
+        refuse_another(saved, origin, files, output.uri)
     start = saved or Progress(origin=origin)
     output.discard_parts(keep=start.parts)
     if start.rows:
         log.info("Continuing after %s of %s %s.", f"{start.rows:,}", f"{files.total:,}", files.noun)
     progress = _score_rest(rows, files, output, start, on_progress)
     output.finish(progress, lambda file, groups: write(file, groups, rows.columns, rows.model.task))
-    return _summary(progress, output, files, start.rows)
+    return progress, start.rows
 
 
-class _Rows:
+class Rows:
     """Makes rows of outputs. The columns are settled beforehand, since the first files may be bad."""
 
     def __init__(self, model: LoadedVersion) -> None:
@@ -116,7 +134,7 @@ class _Rows:
 
 
 def _score_rest(
-    rows: _Rows, files: FileSource, output: Output, saved: Progress, on_progress: Callable[[int, int], None]
+    rows: Rows, files: FileSource, output: Output, saved: Progress, on_progress: Callable[[int, int], None]
 ) -> Progress:
     count, errors, first_error, checksum = saved.rows, saved.errors, saved.first_error, saved.source_checksum
     lines, due = bytearray(), time.monotonic() + SAVE_SECONDS
@@ -148,7 +166,7 @@ def _score_rest(
     return save() if lines else saved
 
 
-def _origin(card: Card, files: FileSource) -> Origin:
+def origin_of(card: Card, files: FileSource) -> Origin:
     content = card.model_dump_json(include={"files", "created"})
     return Origin(
         model=card.name,
@@ -159,7 +177,7 @@ def _origin(card: Card, files: FileSource) -> Origin:
     )
 
 
-def _refuse_another(saved: Progress, now: Origin, files: FileSource, out: str, whole: bool = False) -> None:
+def refuse_another(saved: Progress, now: Origin, files: FileSource, out: str, whole: bool = False) -> None:
     then, began = saved.origin, f"{out} was {'written' if whole else 'begun'}"
     if (then.model, then.version) != (now.model, now.version):
         same = f"Give --version {then.version}" if then.model == now.model else "Name that model"
@@ -180,7 +198,7 @@ def _refuse_another(saved: Progress, now: Origin, files: FileSource, out: str, w
         )
 
 
-def _summary(progress: Progress, output: Output, files: FileSource, resumed_from: int) -> Scored:
+def summary(progress: Progress, output: Output, files: FileSource, resumed_from: int) -> Scored:
     if progress.errors == progress.rows:
         raise ShardlineError(
             f"No file could be scored, so every row of {output.uri} is an error. Mend the cause, and add "

@@ -1,6 +1,7 @@
 """The files to score, in a fixed order, from any position."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
@@ -42,6 +43,10 @@ class FileSource(ABC):
     @abstractmethod
     def begins_with(self, count: int, checksum: str) -> bool:
         """Whether the first `count` files are still those whose last had `checksum`."""
+
+    @abstractmethod
+    def checksum(self) -> str:
+        """Of the whole source, as its last file has it."""
 
     @abstractmethod
     def files(self, start: int) -> Files:
@@ -91,6 +96,9 @@ class TableSource(FileSource):
     def begins_with(self, count: int, checksum: str) -> bool:
         return any(item.checksum == checksum for item, _ in islice(self.files(0), count - 1, count))
 
+    def checksum(self) -> str:
+        return deque(self.files(0), maxlen=1)[0][0].checksum
+
     def files(self, start: int) -> Files:
         checksum = ""
         for number, (name, text) in enumerate(self._table.rows()):
@@ -119,6 +127,9 @@ class FolderSource(FileSource):
 
     def begins_with(self, count: int, checksum: str) -> bool:
         return any(item.checksum == checksum for item, _ in islice(self._listed(), count - 1, count))
+
+    def checksum(self) -> str:
+        return deque(self._listed(), maxlen=1)[0][0].checksum
 
     def files(self, start: int) -> Files:
         readers = _LOCAL_READERS if isinstance(self._store, LocalStore) else _REMOTE_READERS
@@ -166,6 +177,9 @@ class DatasetSource(FileSource):
 
     def begins_with(self, count: int, checksum: str) -> bool:
         return checksum == self._dataset.id
+
+    def checksum(self) -> str:
+        return self._dataset.id
 
     def files(self, start: int) -> Files:
         with closing(map_ahead(self._read, self._runs(start), _SHARD_READERS)) as runs:

@@ -9,7 +9,7 @@ from typing import Any
 
 from shardline.serving.counters import Counters
 from shardline.serving.processes.channel import Channel, Report
-from shardline.serving.processes.messages import CatchUp, Edition, Get, Prepare, Release, Run
+from shardline.serving.processes.messages import Admit, CatchUp, Edition, Get, Outcome, Prepare, Release, Run
 from shardline.serving.refusals import Unavailable
 from shardline.serving.repository import Repository
 from shardline.serving.served import ServedModel
@@ -39,13 +39,17 @@ class ModelHost:
         async with self._publishing:
             repository = self._repository
             synced, problems, live = repository.synced, repository.problems, repository.live
-            models = {id(model): model for model in (*live.values(), *repository.loaded())}
+            canaries = repository.canaries
+            on_trial = (model for model, _ in canaries.values())
+            models = {id(model): model for model in (*live.values(), *on_trial, *repository.loaded())}
             edition = Edition(
                 live={name: id(model) for name, model in live.items()},
                 alive={key: model.alive for key, model in models.items()},
                 problems=problems,
                 synced=synced,
                 failed_loads=repository.failed_loads,
+                canaries={name: (id(model), percent) for name, (model, percent) in canaries.items()},
+                dropped_canaries=repository.dropped_canaries,
             )
             if edition == self._published:
                 return
@@ -59,7 +63,9 @@ class ModelHost:
             self._counters.edition, self._published = number, edition
             await asyncio.gather(*(_tell(channel, CatchUp()) for channel in self._lent))
 
-    async def _answer(self, lent: _Lent, message: Run | Get | Release, report: Report) -> Any:
+    async def _answer(
+        self, lent: _Lent, message: Run | Get | Release | Admit | Outcome, report: Report
+    ) -> Any:
         match message:
             case Run(key, work):
                 return await lent[key].run(work, report)
@@ -69,6 +75,10 @@ class ModelHost:
                 return id(model)
             case Release(key):
                 del lent[key]
+            case Admit():
+                return await self._repository.admit_to_canary(*message)
+            case Outcome():
+                self._repository.record_for_canary(*message)
         return None
 
 

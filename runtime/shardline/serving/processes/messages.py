@@ -25,6 +25,8 @@ class Edition(NamedTuple):
     problems: dict[str, str]
     synced: bool
     failed_loads: int
+    canaries: dict[str, tuple[int, int]]  # each one's key and percentage
+    dropped_canaries: dict[str, str]
 
 
 class Prepare(NamedTuple):
@@ -52,6 +54,22 @@ class Get(NamedTuple):
 
     name: str
     version: str
+
+
+class Admit(NamedTuple):
+    """To the main process, which judges canaries. It answers whether this one takes another request."""
+
+    name: str
+    version: int
+
+
+class Outcome(NamedTuple):
+    """To the main process, after each request to a model that has a canary."""
+
+    name: str
+    version: int
+    on_canary: bool
+    failed: bool | None
 
 
 class Run(NamedTuple):

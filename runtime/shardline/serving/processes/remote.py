@@ -10,7 +10,7 @@ from typing import Any
 from shardline.serving.catalog import Catalog
 from shardline.serving.counters import Counters
 from shardline.serving.processes.channel import Channel, Report
-from shardline.serving.processes.messages import Get, Prepare, Release, Run
+from shardline.serving.processes.messages import Admit, Get, Outcome, Prepare, Release, Run
 from shardline.serving.refusals import Unavailable
 from shardline.serving.served import ServedModel
 
@@ -36,11 +36,29 @@ class RemoteCatalog(Catalog):
         self._links = weakref.WeakValueDictionary[int, _Link]()  # also of models that requests still hold
         self._next: tuple[Prepare, dict[int, ServedModel]] | None = None
         self._failed_loads = 0
+        self._canaries: dict[str, tuple[ServedModel, int]] = {}
+        self._dropped_canaries: dict[str, str] = {}
         self._collecting: asyncio.TimerHandle | None = None
 
     @property
     def failed_loads(self) -> int:
         return self._failed_loads
+
+    @property
+    def canaries(self) -> dict[str, tuple[ServedModel, int]]:
+        return self._canaries
+
+    @property
+    def dropped_canaries(self) -> dict[str, str]:
+        return self._dropped_canaries
+
+    async def admit_to_canary(self, name: str, version: int) -> bool:
+        return bool(await self._channel.call(Admit(name, version)))
+
+    def record_for_canary(self, name: str, version: int, on_canary: bool, failed: bool | None) -> None:
+        with suppress(Unavailable):
+            sent = self._channel.call(Outcome(name, version, on_canary, failed))
+            sent.add_done_callback(asyncio.Future.exception)  # nobody waits for it
 
     def loaded(self) -> list[ServedModel]:
         return list(self._models.values())
@@ -72,6 +90,10 @@ class RemoteCatalog(Catalog):
             self.live = {name: self._models[key] for name, key in edition.live.items()}
             self.problems, self.synced = edition.problems, edition.synced
             self._failed_loads = edition.failed_loads
+            self._canaries = {
+                name: (self._models[key], share) for name, (key, share) in edition.canaries.items()
+            }
+            self._dropped_canaries = edition.dropped_canaries
             for key, alive in edition.alive.items():
                 self._links[key].alive = alive
             self._collect_later()

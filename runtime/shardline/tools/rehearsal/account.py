@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,10 +18,18 @@ import botocore.session
 
 from shardline.contract import outputs
 from shardline.errors import ShardlineError
+from shardline.tools.rehearsal.emulator import ADMIN
 from shardline.tools.rehearsal.processes import Process, free_port, listening
 
 ACCOUNT_ID = "123456789012"
 REGION = "us-east-1"
+
+# Who makes a call
+JOB, EXECUTION, JOB_NODE, SERVER = "job", "execution", "job-node", "server"
+VIEWER, SUBMITTER, RELEASER = "viewer", "submitter", "releaser"
+
+# In a rehearsal's folder, for checking the calls against the policies
+CALLS, RESOURCES = "calls.jsonl", "resources.json"
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Account:
         return {name: value for name, value in os.environ.items() if not name.startswith(foreign)} | {
             "PATH": os.pathsep.join(tools),
             "no_proxy": ",".join(filter(None, ["localhost,127.0.0.1", os.environ.get("no_proxy")])),
-            "AWS_ACCESS_KEY_ID": "rehearsal",
+            "AWS_ACCESS_KEY_ID": ADMIN,
             "AWS_SECRET_ACCESS_KEY": "rehearsal",
             "AWS_REGION": REGION,
             "AWS_DEFAULT_REGION": REGION,
@@ -52,11 +61,22 @@ class Account:
             "CDK_DISABLE_CLI_TELEMETRY": "true",
         }
 
-    def client(self, service: Any) -> Any:
+    def environ_of(self, caller: str) -> dict[str, str]:
+        """For a process whose calls are recorded under that name."""
+        return self.environ | {"AWS_ACCESS_KEY_ID": caller}
+
+    def tell(self, path: str, value: object) -> None:
+        """See the emulator for its paths."""
+        request = urllib.request.Request(
+            self.endpoint + path, json.dumps(value).encode(), {"Content-Type": "application/json"}
+        )
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+
+    def client(self, service: Any, caller: str = ADMIN) -> Any:
         # A session that reads neither AWS_PROFILE nor the caller's configuration files.
         unset = {"profile": (None, None, None, None), "config_file": (None, None, os.devnull, None)}
         core = botocore.session.Session(session_vars=unset)
-        session = boto3.Session("rehearsal", "rehearsal", region_name=REGION, botocore_session=core)
+        session = boto3.Session(caller, "rehearsal", region_name=REGION, botocore_session=core)
         return session.client(service, endpoint_url=self.endpoint)
 
     def cdk(self, *arguments: str) -> None:
@@ -96,16 +116,25 @@ class Account:
         return next(name.removesuffix(suffix) for name in self.stacks() if name.endswith(suffix))
 
     def output(self, part: str, key: str) -> str:
+        if value := self.outputs(part).get(key):
+            return value
         name = outputs.stack_name(self.project, part)
-        (stack,) = self.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
-        for output in stack.get("Outputs", []):
-            if output["OutputKey"] == key:
-                return str(output["OutputValue"])
         raise ShardlineError(f"The stack {name} has no output {key}, which the runtime reads.")
 
-    def download(self, uri: str, folder: Path) -> Path:
+    def outputs(self, part: str) -> dict[str, str]:
+        name = outputs.stack_name(self.project, part)
+        (stack,) = self.client("cloudformation").describe_stacks(StackName=name)["Stacks"]
+        return {output["OutputKey"]: output["OutputValue"] for output in stack.get("Outputs", [])}
+
+    def resources(self) -> dict[str, dict[str, str]]:
+        """Physical ids, by stack and logical id."""
+        pages = self.client("cloudformation").get_paginator("list_stack_resources")
+        query = "StackResourceSummaries[].[LogicalResourceId, PhysicalResourceId]"
+        return {stack: dict(pages.paginate(StackName=stack).search(query)) for stack in self.stacks()}
+
+    def download(self, uri: str, folder: Path, caller: str = ADMIN) -> Path:
         bucket, _, prefix = f"{uri.removeprefix('s3://')}/".partition("/")
-        s3 = self.client("s3")
+        s3 = self.client("s3", caller)
         folder.mkdir(parents=True, exist_ok=True)
         for page in s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
             for item in page.get("Contents", []):
@@ -114,10 +143,10 @@ class Account:
                 s3.download_file(bucket, item["Key"], str(target))
         return folder
 
-    def shardline(self, command: str, *arguments: object) -> dict[str, Any]:
+    def shardline(self, command: str, *arguments: object, caller: str = ADMIN) -> dict[str, Any]:
         """Run a command as its user would, and return its JSON."""
         words = [sys.executable, "-m", "shardline", command, "--json", *map(str, arguments)]
-        done = subprocess.run(words, env=self.environ, capture_output=True, text=True)
+        done = subprocess.run(words, env=self.environ_of(caller), capture_output=True, text=True)
         log = self.folder / "logs" / f"{command}.log"
         log.write_text(done.stderr)
         if done.returncode:
@@ -133,7 +162,13 @@ def emulated_account(folder: Path, app: Path) -> Iterator[Account]:
         raise ShardlineError(f"There is no cdk.json in {app}. Run this in a CDK app's folder.")
     port = free_port()
     account = Account(f"http://127.0.0.1:{port}", folder.resolve(), app.resolve())
-    command = [sys.executable, "-m", "shardline.tools.rehearsal.emulator", str(port)]
+    command = [
+        sys.executable,
+        "-m",
+        "shardline.tools.rehearsal.emulator",
+        str(port),
+        str(account.folder / CALLS),
+    ]
     environ = account.environ | {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true"}
     with Process("moto", command, environ, folder / "logs" / "moto.log") as moto:
         moto.wait_until(lambda: listening(port))

@@ -1,13 +1,15 @@
 """The whole path, from `cdk deploy` to predictions over HTTP."""
 
 import itertools
+import json
 import logging
 import math
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shardline.contract import outputs
@@ -17,10 +19,18 @@ from shardline.models import read_card
 from shardline.serving.client import Client
 from shardline.shards import Dataset, Sample, open_dataset, pack
 from shardline.storage import open_store
-from shardline.tools.rehearsal.account import Account, emulated_account
+from shardline.tools.rehearsal.account import (
+    RELEASER,
+    RESOURCES,
+    SUBMITTER,
+    VIEWER,
+    Account,
+    emulated_account,
+)
 from shardline.tools.rehearsal.digits import write_digits
 from shardline.tools.rehearsal.drill import Drill, lose_a_node
 from shardline.tools.rehearsal.emulator import UNMODELLED_PREFIX
+from shardline.tools.rehearsal.pools import PoolRuns, reserve, run_on_pools
 from shardline.tools.rehearsal.scheduler import run_job
 from shardline.tools.rehearsal.server import serving
 
@@ -54,56 +64,96 @@ class Summary:
     seconds: int
     real: str = REAL
     stand_ins: str = STAND_INS
+    pools: PoolRuns | None = None
 
 
-def rehearse(folder: Path, app: Path, source: Path | None, train_options: list[str], drill: bool) -> Summary:
-    started = time.monotonic()
-    has_val = _check_source(source, folder) if source else False
+@contextmanager
+def deployed(folder: Path, app: Path, settings: Sequence[str] = ()) -> Iterator[Account]:
+    """`settings` are written as after `cdk -c`."""
     _empty(folder)
     with emulated_account(folder, app) as account:
-        log.info("1/5 Deploying the stacks to moto, with the CDK CLI")
-        account.synth()
-        account.bootstrap()
-        account.deploy()
-        dataset = f"{account.output(outputs.STORAGE, outputs.DATASETS_URI)}/{NAME}"
-        models = account.output(outputs.STORAGE, outputs.MODELS_URI)
+        deploy(account, settings)
+        yield account
 
-        log.info("2/5 Packing into %s", dataset)
-        source = source or write_digits(folder / "digits")
-        account.shardline("pack", source, dataset, *([] if has_val else ["--val-fraction", 0.2]))
-        splits = account.shardline("inspect", dataset, "--verify")["splits"]
-        packed = open_dataset(account.download(dataset, account.folder / "dataset"))
-        takes = INPUTS.get(packed.manifest.input or "image")
 
-        log.info("3/5 Submitting a job, and running it with %d ranks", RANKS)
-        defaults = TEXT_DEFAULTS if takes.is_string else TRAIN_DEFAULTS
-        command = ["--", "shardline", "train", *defaults, *train_options]
-        job = account.shardline("submit", "--project", account.project, "--data", dataset, *command)
-        run_job(account, job["job_id"], ranks=RANKS)
-        drilled = lose_a_node(account, dataset, command) if drill else None
+def deploy(account: Account, settings: Sequence[str] = ()) -> None:
+    log.info("Deploying the stacks to moto, with the CDK CLI")
+    unpinned = "account.id=", "account.region="  # moto is one account
+    account.synth(*(f"--context={setting}" for setting in (*settings, *unpinned)))
+    for part in (outputs.TRAINING, outputs.INFERENCE):
+        if not any(account.assembly.glob(f"*-{part}.template.json")):
+            raise ShardlineError(f"The rehearsal needs both fleets. Add -c {part}.enabled=true.")
+    account.bootstrap()
+    account.deploy()
+    (account.folder / RESOURCES).write_text(json.dumps(account.resources()))
+    reserve(account)
 
-        log.info("4/5 Exporting to INT8, and promoting")
-        exported = account.shardline("export", job["run"], models, "--name", NAME)
-        account.shardline("promote", models, NAME, exported["version"])
 
-        log.info("5/5 Serving, and predicting held-out samples over HTTP")
-        card = read_card(account.download(models, account.folder / "models"), NAME, exported["version"])
-        with serving(account) as url:
-            right = _predict(Client(url), packed, card.input_kind.file_of)
+def rehearse(
+    folder: Path,
+    app: Path,
+    source: Path | None,
+    train_options: list[str],
+    drill: bool,
+    settings: Sequence[str] = (),
+) -> Summary:
+    started = time.monotonic()
+    has_val = _check_source(source, folder) if source else False
+    with deployed(folder, app, settings) as account:
+        summary = whole_path(account, source, has_val, train_options, drill)
+    where = {"templates": str(folder / account.assembly.name), "logs": str(folder / "logs")}
+    return replace(summary, seconds=round(time.monotonic() - started), **where)
 
-        resources = _resources(account)
-        return Summary(
-            stacks=account.stacks(),
-            resources=len(resources),
-            unmodelled_resources=sum(name.startswith(UNMODELLED_PREFIX) for name in resources),
-            templates=str(folder / account.assembly.name),
-            logs=str(folder / "logs"),
-            splits=splits,
-            accuracy={"torch": exported["accuracy"]["torch"], "served": sum(right) / len(right)},
-            served_images=len(right),
-            drill=drilled,
-            seconds=round(time.monotonic() - started),
-        )
+
+def whole_path(
+    account: Account, source: Path | None, has_val: bool, train_options: list[str], drill: bool
+) -> Summary:
+    """Each command is run as the person whose policy is meant to allow it."""
+    started, project = time.monotonic(), ["--project", account.project]
+    dataset = f"{account.output(outputs.STORAGE, outputs.DATASETS_URI)}/{NAME}"
+    models = account.output(outputs.STORAGE, outputs.MODELS_URI)
+
+    log.info("Packing into %s", dataset)
+    source = source or write_digits(account.folder / "digits")
+    account.shardline(
+        "pack", source, dataset, *([] if has_val else ["--val-fraction", 0.2]), caller=SUBMITTER
+    )
+    splits = account.shardline("inspect", dataset, "--verify", caller=VIEWER)["splits"]
+    packed = open_dataset(account.download(dataset, account.folder / "dataset"))
+    takes = INPUTS.get(packed.manifest.input or "image")
+
+    log.info("Submitting a job, and running it with %d ranks", RANKS)
+    defaults = TEXT_DEFAULTS if takes.is_string else TRAIN_DEFAULTS
+    command = ["--", "shardline", "train", *defaults, *train_options]
+    job = account.shardline("submit", *project, "--data", dataset, *command, caller=SUBMITTER)
+    run_job(account, job["job_id"], ranks=RANKS)
+    account.shardline("logs", *project, caller=VIEWER)
+    drilled = lose_a_node(account, dataset, command) if drill else None
+
+    log.info("Exporting to INT8, and promoting")
+    exported = account.shardline("export", job["run"], models, "--name", NAME, caller=SUBMITTER)
+    account.shardline("promote", models, NAME, exported["version"], caller=RELEASER)
+    pool_runs = run_on_pools(account, packed, NAME)
+
+    log.info("Serving, and predicting held-out samples over HTTP")
+    card = read_card(account.download(models, account.folder / "models"), NAME, exported["version"])
+    with serving(account) as url:
+        right = _predict(Client(url), packed, card.input_kind.file_of)
+
+    resources = [name for names in account.resources().values() for name in names.values()]
+    return Summary(
+        stacks=account.stacks(),
+        resources=len(resources),
+        unmodelled_resources=sum(str(name).startswith(UNMODELLED_PREFIX) for name in resources),
+        templates=str(account.assembly),
+        logs=str(account.folder / "logs"),
+        splits=splits,
+        accuracy={"torch": exported["accuracy"]["torch"], "served": sum(right) / len(right)},
+        served_images=len(right),
+        drill=drilled,
+        seconds=round(time.monotonic() - started),
+        pools=pool_runs,
+    )
 
 
 def _check_source(source: Path, folder: Path) -> bool:
@@ -142,9 +192,3 @@ def _predict(client: Client, packed: Dataset, file_of: Callable[[Sample], bytes]
         client.classify(NAME, None, file_of(sample))["label"] == packed.classes[sample.label]
         for sample in itertools.islice(packed.samples("val"), 0, None, stride)
     ]
-
-
-def _resources(account: Account) -> list[str]:
-    pages = account.client("cloudformation").get_paginator("list_stack_resources")
-    query = "StackResourceSummaries[].PhysicalResourceId"
-    return [name for stack in account.stacks() for name in pages.paginate(StackName=stack).search(query)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shardline.errors import ShardlineError
-from shardline.tools.rehearsal.account import Account
+from shardline.tools.rehearsal.account import SUBMITTER, Account
 from shardline.tools.rehearsal.processes import Process
 from shardline.tools.rehearsal.scheduler import run_job
 
@@ -28,7 +28,9 @@ def lose_a_node(account: Account, dataset: str, command: list[str]) -> Drill:
     log.info("    Again on two nodes, through the mount, killing one after the first checkpoint")
     options = ["--project", account.project, "--data", dataset, "--nodes", "2", "--client", "mount"]
     options += ["--export", _MODEL]
-    job = account.shardline("submit", *options, *command, "--checkpoint-every", "5", "--json")
+    job = account.shardline(
+        "submit", *options, *command, "--checkpoint-every", "5", "--json", caller=SUBMITTER
+    )
     bucket, _, prefix = job["run"].removeprefix("s3://").partition("/")
     s3 = account.client("s3")
     main_logs = {}

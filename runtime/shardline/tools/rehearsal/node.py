@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shardline.contract import env, node
 from shardline.errors import ShardlineError
-from shardline.tools.rehearsal.account import Account
+from shardline.tools.rehearsal.account import JOB_NODE, Account
 
 _KNOWN = {value for name, value in vars(env).items() if name.isupper()}
 
@@ -24,9 +24,9 @@ class Node:
     def path(self, on_host: str) -> Path:
         return self.root / on_host.lstrip("/")
 
-    def mount(self, uri: str, on_host: str) -> None:
+    def mount(self, uri: str, on_host: str, caller: str = JOB_NODE) -> None:
         """Stands in for Mountpoint: a copy of what the prefix holds now."""
-        self._account.download(uri, self.path(on_host))
+        self._account.download(uri, self.path(on_host), caller)
 
 
 def check_names(source: str, variables: Mapping[str, str], required: Collection[str]) -> None:

@@ -1,18 +1,18 @@
-"""Stands in for AWS Batch and its GPU nodes: runs a submitted job's command as local processes."""
+"""Stands in for AWS Batch and its nodes: runs a submitted job's command as local processes."""
 
-import json
 import sys
+import threading
 import time
-import urllib.request
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any
 
-from shardline.contract import env, node
+from shardline.contract import env, node, outputs, pools
 from shardline.errors import ShardlineError
-from shardline.tools.rehearsal.account import Account
+from shardline.tools.rehearsal.account import EXECUTION, JOB, Account
 from shardline.tools.rehearsal.emulator import JOBS_PATH
 from shardline.tools.rehearsal.node import Node, check_names
 from shardline.tools.rehearsal.processes import Process
@@ -38,19 +38,69 @@ def run_job(account: Account, job_id: str, *, ranks: int, watch: Watcher | None 
 
     `watch(attempt, nodes)` is called while an attempt runs; killing a process stands for losing its host.
     """
-    (job,) = account.client("batch").describe_jobs(jobs=[job_id])["jobs"]
+    batch = account.client("batch")
+    (job,) = batch.describe_jobs(jobs=[job_id])["jobs"]
+    if size := job.get("arrayProperties", {}).get("size"):
+        return _run_array(account, job_id, size)
     attempts: list[dict[str, Any]] = []
     while True:
         _report(account, job_id, status="RUNNING", startedAt=_now())
-        main, attempt = _attempt(account, job, len(attempts) + 1, ranks, watch)
+        main, attempt = _attempt(account, batch, job, len(attempts) + 1, ranks, watch)
         attempts.append(attempt)
         _report(account, job_id, attempts=attempts, statusReason=attempt["statusReason"])
         if main.popen.returncode == 0:
             _report(account, job_id, status="SUCCEEDED", stoppedAt=_now())
             return [attempt["container"]["exitCode"] for attempt in attempts]
-        if len(attempts) == job["retryStrategy"]["attempts"] or not is_retried(job["retryStrategy"], attempt):
+        is_last = len(attempts) == job["retryStrategy"]["attempts"] or _cancellation(batch, job_id)
+        if is_last or not is_retried(job["retryStrategy"], attempt):
             _report(account, job_id, status="FAILED", stoppedAt=_now())
             raise main.failure(f"failed with exit code {main.popen.returncode} in attempt {len(attempts)}")
+
+
+@contextmanager
+def dispatching(account: Account, *, ranks: int) -> Iterator[None]:
+    """Meanwhile, run each job that is submitted."""
+    batch, closing = account.client("batch"), threading.Event()
+    queues = [
+        queue
+        for pool in pools.from_outputs(account.outputs(outputs.TRAINING)).values()
+        for queue in pool.queues
+    ]
+
+    def listed(status: str) -> list[str]:
+        found = (batch.list_jobs(jobQueue=queue, jobStatus=status)["jobSummaryList"] for queue in queues)
+        return [job["jobId"] for jobs in found for job in jobs]
+
+    def dispatch() -> None:
+        while not closing.wait(0.5):
+            for job_id in listed("RUNNABLE")[:1]:
+                with suppress(ShardlineError):  # its submitter reads its status
+                    run_job(account, job_id, ranks=ranks)
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(dispatch)
+        try:
+            yield
+        finally:
+            closing.set()
+            for job_id in (*listed("RUNNABLE"), *listed("PENDING"), *listed("RUNNING")):
+                batch.terminate_job(jobId=job_id, reason="The rehearsal has ended")
+        running.result()
+
+
+def _run_array(account: Account, job_id: str, size: int) -> list[int]:
+    """All parts at once. Returns each one's last exit code."""
+    _report(account, job_id, status="PENDING")
+    with ThreadPoolExecutor(size) as threads:
+        parts = [threads.submit(run_job, account, f"{job_id}:{index}", ranks=1) for index in range(size)]
+    failed = any(part.exception() for part in parts)
+    _report(account, job_id, status="FAILED" if failed else "SUCCEEDED", stoppedAt=_now())
+    return [part.result()[-1] for part in parts]
+
+
+def _cancellation(batch: Any, job_id: str) -> str | None:
+    (job,) = batch.describe_jobs(jobs=[job_id])["jobs"]
+    return job["statusReason"] if job.get("isTerminated") else None
 
 
 def is_retried(strategy: Mapping[str, Any], attempt: Mapping[str, Any]) -> bool:
@@ -67,7 +117,7 @@ def is_retried(strategy: Mapping[str, Any], attempt: Mapping[str, Any]) -> bool:
 
 
 def _attempt(
-    account: Account, job: dict[str, Any], number: int, ranks: int, watch: Watcher | None
+    account: Account, batch: Any, job: dict[str, Any], number: int, ranks: int, watch: Watcher | None
 ) -> tuple[Process, dict[str, Any]]:
     several = job.get("nodeProperties")
     container = several["nodeRangeProperties"][0]["container"] if several else job["container"]
@@ -78,21 +128,26 @@ def _attempt(
         "CUDA_VISIBLE_DEVICES": "",
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "AWS_BATCH_JOB_ATTEMPT": str(number),
+        **{secret["name"]: f"stand-in-for-{secret['name']}" for secret in container.get("secrets", [])},
     }
     started = _now()
     with ExitStack() as running:
         nodes = []
         for index in range(several["numNodes"] if several else 1):
-            name = f"job-{job['jobId'][:8]}-attempt-{number}-node-{index}"
+            part = f"-part-{job['arrayProperties']['index']}" if "arrayProperties" in job else ""
+            name = f"job-{job['jobId'][:8]}{part}-attempt-{number}-node-{index}"
             host = Node(account, name)
-            environ = container_environment(container, host) | account.environ | stand_ins
+            environ = container_environment(container, host) | account.environ_of(JOB) | stand_ins
             environ |= _batch_variables(job, index)
             log = account.folder / "logs" / f"{name}.log"
             nodes.append(
                 running.enter_context(Process("The job", container["command"], environ, log, host.root))
             )
         main = nodes[0]  # it alone decides the result, and the others are stopped when it ends
+        cancelled = None
         while main.popen.poll() is None:
+            if not cancelled and (cancelled := _cancellation(batch, job["jobId"])):
+                main.popen.terminate()
             if watch:
                 watch(number, nodes)
             time.sleep(0.1)
@@ -101,7 +156,8 @@ def _attempt(
     return main, {
         "startedAt": started,
         "stoppedAt": _now(),
-        "statusReason": "Host EC2 (stand-in) terminated." if lost else "Essential container in task exited",
+        "statusReason": cancelled
+        or ("Host EC2 (stand-in) terminated." if lost else "Essential container in task exited"),
         "container": {
             "exitCode": main.popen.returncode,
             "logStreamName": _keep_log(account, container, main),
@@ -129,6 +185,11 @@ def container_environment(container: Mapping[str, Any], host: Node) -> dict[str,
 
 
 def _batch_variables(job: Mapping[str, Any], index: int) -> dict[str, str]:
+    if "arrayProperties" in job:
+        return {
+            "AWS_BATCH_JOB_ID": job["jobId"],
+            "AWS_BATCH_JOB_ARRAY_INDEX": str(job["arrayProperties"]["index"]),
+        }
     if "nodeProperties" not in job:
         return {"AWS_BATCH_JOB_ID": job["jobId"]}
     return {
@@ -145,7 +206,7 @@ def _keep_log(account: Account, container: Mapping[str, Any], process: Process) 
         "logGroupName": container["logConfiguration"]["options"]["awslogs-group"],
         "logStreamName": stream,
     }
-    logs = account.client("logs")
+    logs = account.client("logs", EXECUTION)
     logs.create_log_stream(**names)
     if lines := [line for line in process.log.read_text(errors="replace").splitlines() if line]:
         logs.put_log_events(**names, logEvents=[{"timestamp": _now(), "message": line} for line in lines])
@@ -153,9 +214,7 @@ def _keep_log(account: Account, container: Mapping[str, Any], process: Process) 
 
 
 def _report(account: Account, job_id: str, **fields: object) -> None:
-    url = account.endpoint + JOBS_PATH + job_id
-    request = urllib.request.Request(url, json.dumps(fields).encode(), {"Content-Type": "application/json"})
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
+    account.tell(JOBS_PATH + job_id, fields)
 
 
 def _now() -> int:

@@ -10,7 +10,8 @@ from contextlib import closing, contextmanager
 from shardline.cloud.launch_template import launch_template_data
 from shardline.contract import env, node, outputs
 from shardline.errors import ShardlineError
-from shardline.tools.rehearsal.account import Account
+from shardline.tools.rehearsal.account import SERVER, Account
+from shardline.tools.rehearsal.emulator import SERVER_PATH
 from shardline.tools.rehearsal.node import Node, check_names
 from shardline.tools.rehearsal.processes import Process, free_port, listening
 
@@ -32,14 +33,17 @@ def serving(account: Account) -> Iterator[str]:
         raise ShardlineError(f"The load balancer sends nothing to the server's port, {variables[env.PORT]}.")
 
     host = Node(account, "inference")
-    host.mount(variables[env.MODELS], node.MODELS_MOUNT)
+    host.mount(variables[env.MODELS], node.MODELS_MOUNT, SERVER)
     port = free_port()
     paths = {name: str(host.path(value)) for name, value in variables.items() if value.startswith("/")}
     loopback = {env.HOST: "127.0.0.1", env.PORT: str(port), env.GRPC_PORT: str(free_port())}
-    environ = variables | paths | account.environ | loopback
+    environ = variables | paths | account.environ_of(SERVER) | loopback
     with Process("The server", command, environ, account.folder / "logs" / "serve.log") as server:
         server.wait_until(lambda: listening(port) and _healthy(port, checks[variables[env.PORT]]))
+        account.tell(f"{SERVER_PATH}port", port)
         yield f"http://127.0.0.1:{port}"
+        server.popen.terminate()  # so that it sends its last metrics
+        server.popen.wait()
 
 
 def service_of(user_data: str) -> tuple[list[str], dict[str, str]]:

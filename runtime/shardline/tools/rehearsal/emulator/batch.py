@@ -1,4 +1,4 @@
-"""Gaps in moto's Batch: the service-linked role, multi-node definitions, updates, and jobs without Docker."""
+"""Gaps in moto's Batch: the service-linked role, multi-node definitions, arrays, and jobs without Docker."""
 
 import copy
 import json
@@ -33,7 +33,13 @@ class StoredJob:
     describe_short = describe
 
     def terminate(self, reason: str) -> None:
-        self.description |= {"status": "FAILED", "statusReason": reason, "isTerminated": True}
+        """One that is running goes on until the rehearsal has stopped it."""
+        parts = [job for name, job in _jobs.items() if name.startswith(f"{self.description['jobId']}:")]
+        for job in (self, *parts):
+            if job.status not in ("SUCCEEDED", "FAILED"):
+                job.description |= {"statusReason": reason, "isTerminated": True}
+            if job.status == "RUNNABLE":
+                job.description["status"] = "FAILED"
 
 
 def report(job_id: str, fields: dict[str, Any]) -> None:
@@ -146,6 +152,11 @@ def _submit(self: Any) -> str:
     else:
         overrides = request.get("containerOverrides", {})
         description["container"] = _overridden(definition.container_properties, overrides)
+    if array := request.get("arrayProperties"):
+        description["arrayProperties"] = array
+        for index in range(array["size"]):
+            part = description | {"jobId": f"{job_id}:{index}", "arrayProperties": {"index": index}}
+            backend._jobs[part["jobId"]] = _jobs[part["jobId"]] = StoredJob(part)
     backend._jobs[job_id] = _jobs[job_id] = StoredJob(description)
     queue.jobs.append(_jobs[job_id])
     return json.dumps(names)

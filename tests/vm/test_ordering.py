@@ -1,0 +1,37 @@
+"""Without any one of these lines of a unit, the check that another test makes fails."""
+
+import pytest
+
+from tests.vm.marks import VM
+from tests.vm.test_inference_node import assert_failure_is_signalled
+from tests.vm.test_training_node import assert_jobs_had_the_mount
+
+pytestmark = VM
+
+
+def without(line, user_data):
+    assert user_data.count(f"\n{line}\n") == 1
+    return user_data.replace(f"\n{line}\n", "\n")
+
+
+def test_the_mount_must_stop_after_the_agent(training, launch):
+    machine = launch(without("Before=ecs.service docker.service", training), local_disks=1).boot()
+    machine.shut_down()
+    with pytest.raises(AssertionError, match="went without the mount"):
+        assert_jobs_had_the_mount(machine, boots=1)
+
+
+def test_the_boot_must_end_before_the_agent_starts(training, launch):
+    machine = launch(without("Before=ecs.service", training), local_disks=1).boot()
+    machine.shut_down()
+    assert_jobs_had_the_mount(machine, boots=1)  # the first time, the user data holds the agent back
+    machine.boot().shut_down()
+    with pytest.raises(AssertionError, match="went without the mount"):
+        assert_jobs_had_the_mount(machine, boots=2)
+
+
+def test_a_node_must_retire_after_its_user_data(account, inference, without_packages):
+    with pytest.raises(AssertionError, match="left waiting"):
+        assert_failure_is_signalled(
+            account, without_packages(without("After=cloud-final.service", inference))
+        )
