@@ -10,7 +10,9 @@ COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib runtime const
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export CDK_DISABLE_CLI_TELEMETRY := true
 
-.PHONY: setup demo test test-all pytest boot-packages lint synth deploy review
+EVALUATOR := tests/iam/node_modules/.package-lock.json
+
+.PHONY: setup demo test test-all test-iam test-s3 test-vm pytest boot-packages vm-packages lint synth deploy review
 
 setup: .venv/has-all $(CDK)
 
@@ -23,14 +25,32 @@ demo: setup
 test: lint pytest
 
 test-all: MARKS =
-test-all: test
+test-all: vm-packages test
 
-pytest: setup boot-packages
+# Parts of test-all
+test-iam: setup $(EVALUATOR)
+	$(BIN)/pytest -rP tests/iam $(ARGS)
+
+test-s3: setup
+	$(BIN)/pytest tests/s3 $(ARGS)
+
+test-vm: setup vm-packages
+	$(BIN)/pytest --numprocesses 2 tests/vm $(ARGS)
+	@.ci/boot-packages report vm
+
+pytest: setup boot-packages $(EVALUATOR)
 	$(BIN)/pytest --numprocesses 2 -m '$(MARKS)' $(ARGS)
 	@.ci/boot-packages report
 
 boot-packages:
 	@.ci/boot-packages install
+
+vm-packages: boot-packages
+	@.ci/boot-packages install vm
+
+$(EVALUATOR): tests/iam/package.json
+	cd tests/iam && npm install --silent --no-audit --no-fund
+	@touch $@
 
 # shellcheck and cfn-lint run under pytest, on the user data and templates as synthesized.
 lint: setup

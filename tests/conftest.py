@@ -1,12 +1,16 @@
 """Keeps every test on loopback, and gives the fixtures that all folders share."""
 
+import json
 import logging
 import os
 import uuid
+from types import SimpleNamespace
 
 import boto3
 import pytest
 from hypothesis import settings
+
+from tests.checkout import shell
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "SHARDLINE_"))]:
     del os.environ[name]
@@ -35,15 +39,17 @@ settings.load_profile("seeded")
 # Each worker's folders, in order. A folder builds its costly fixtures once, and folders that share a
 # process (its fork server, its native threads) always meet in the same order.
 LANES = [
-    "stacks cloud loading job docs models contract packaging rehearsal cli constructs bench "
-    "test_telemetry boot",
-    "serving shards images training export tasks text generation evaluation released storage races",
+    "stacks cloud loading job docs models contract packaging rehearsal iam cli constructs bench "
+    "test_telemetry boot vm",
+    "serving shards images training export tasks text generation evaluation released storage races s3 smoke",
 ]
 
 
 def place(item):
     """The lane and the position in it. A folder that is not listed runs last."""
     folder = item.nodeid.split("/")[1].split(".")[0]
+    if "vm/test_inference_node" in item.nodeid:  # a VM takes one core for a long time, so each lane has some
+        return 1, len(LANES[1])
     for lane, folders in enumerate(map(str.split, LANES)):
         if folder in folders:
             return lane, folders.index(folder)
@@ -101,3 +107,12 @@ def bucket(aws):
 def location(request, tmp_path):
     """An empty location, once as a path and once on S3."""
     return str(tmp_path / "store") if request.param == "path" else request.getfixturevalue("bucket")
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    """One `make demo`, for the rehearsal's test and for the check of the calls that it recorded."""
+    witness = tmp_path_factory.mktemp("demo")
+    out = witness / "out"
+    printed = shell("make demo", ARGS=f"--json --out {out}", WITNESS=witness, AWS_PROFILE="no-such-profile")
+    return SimpleNamespace(out=out, witness=witness, summary=json.loads(printed.splitlines()[-1]))

@@ -1,9 +1,7 @@
 import io
 import logging
-import multiprocessing
 import threading
 import uuid
-from concurrent.futures import ProcessPoolExecutor
 
 import boto3
 import pytest
@@ -13,6 +11,8 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.exceptions import ClientDisconnected
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request
+
+from tests.races.referee import refereed
 
 
 @pytest.fixture(scope="package")
@@ -49,15 +49,8 @@ def atomic_moto():
 
 @pytest.fixture(scope="package")
 def referee(atomic_moto):
-    """A process that imports everything once and starts no thread, so that it can fork the contestants."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_ENDPOINT_URL", atomic_moto)
-        patch.setenv("OMP_NUM_THREADS", "1")
-        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
-        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        pool.submit(int).result()
-    with pool:
-        yield lambda function, *arguments: pool.submit(function, *arguments).result()
+    with refereed({"AWS_ENDPOINT_URL": atomic_moto}) as call:
+        yield call
 
 
 @pytest.fixture

@@ -1,18 +1,9 @@
-import itertools
-
 import pytest
 
-KINDS = list(
-    itertools.product(["paused", "killed", "left"], ["Packs", "Trains", "Exports"], ["folder", "s3"])
-)
+from tests.races.referee import KINDS, race
+
 RACES = 108
 QUICK = 6
-
-
-def race(*arguments):
-    from tests.races.race import race
-
-    race(*arguments)
 
 
 @pytest.fixture(scope="module")

@@ -25,16 +25,13 @@ def still_running(witness):
     ]
 
 
-def test_make_demo_serves_the_digits(tmp_path):
-    out = tmp_path / "out"
-    printed = shell("make demo", ARGS=f"--json --out {out}", WITNESS=tmp_path, AWS_PROFILE="no-such-profile")
-    summary = json.loads(printed.splitlines()[-1])
-
+def test_make_demo_serves_the_digits(demo_run):
+    out, summary = demo_run.out, demo_run.summary
     assert len(summary["stacks"]) == len(list((out / "cdk.out").glob("*.template.json"))) == 5
     assert summary["served_images"] == summary["splits"]["val"] > 300
     assert summary["accuracy"]["served"] >= 0.95
     assert summary["accuracy"]["torch"] >= 0.95
-    assert still_running(tmp_path) == []
+    assert still_running(demo_run.witness) == []
 
 
 @pytest.mark.slow

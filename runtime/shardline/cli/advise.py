@@ -53,6 +53,10 @@ def advise(
         Literal["int8", "int4"],
         typer.Option(case_sensitive=False, help="Of a served language model's weights."),
     ] = "int8",
+    pool: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Give the settings of a further pool, not the default one."),
+    ] = None,
 ) -> None:
     """Say what to rent for a model, why, what it costs, and how to deploy it. Needs no AWS account."""
     from shardline.tools.advice import Question, advise
@@ -86,6 +90,7 @@ def advise(
         lora=lora,
         max_length=max_length,
         precision=precision,
+        pool=pool,
     )
     advice = advise(question)
     emit(asdict(advice), *_lines(advice), as_json=as_json)

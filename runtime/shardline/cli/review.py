@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from shardline.cli.output import JsonFlag, emit
+from shardline.errors import ShardlineError
 
 app = typer.Typer()
 
@@ -19,12 +20,21 @@ def review(
     ] = None,
     out: Annotated[str, typer.Option(help="Where review.html and review.md go.")] = "build",
     as_json: JsonFlag = False,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OLD_CDK_OUT", help="Show what changes from these templates.")
+    ] = None,
+    old_parameters: Annotated[
+        list[str] | None, typer.Option(metavar="STACK:NAME=VALUE", help="What those were deployed with.")
+    ] = None,
 ) -> None:
     """Explain what the templates would deploy, allow and cost. Makes no call to AWS for that."""
     from shardline.storage import open_store
     from shardline.tools.review import review as read
 
-    result, store = read(cdk_out, parameters or []), open_store(out)
+    if old_parameters and not against:
+        raise ShardlineError("--old-parameters needs --against.")
+    result = read(cdk_out, parameters or [], against=against, old_overrides=old_parameters or [])
+    store = open_store(out)
     store.write("review.html", result.html.encode())
     store.write("review.md", result.markdown.encode())
     written = {"html": store.locate("review.html"), "markdown": store.locate("review.md")}

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Final, Literal, TypeAlias
 
+from shardline.contract import pools
 from shardline.errors import ShardlineError
 from shardline.tools.advice.shape import Shape, guess_shape
 
@@ -43,8 +44,16 @@ class Question:
     lora: int | None = None  # the rank
     max_length: int | None = None  # in tokens
     precision: Literal["int8", "int4"] = "int8"  # of a language model's weights, as it is served
+    pool: str | None = None  # a further pool, in place of the default one
 
     def __post_init__(self) -> None:
+        if self.pool is not None:
+            if self.task != "train":
+                raise ShardlineError("--pool is for --task train. Servers are not in pools.")
+            try:
+                pools.check_name(self.pool)
+            except ValueError as error:
+                raise ShardlineError(f"--pool: {error}.") from error
         if self.task != "train" and self.gpus:
             raise ShardlineError("--gpus is for --task train. The inference fleet has only CPUs.")
         if self.task == "train" and self.light_traffic:

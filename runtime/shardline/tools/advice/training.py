@@ -65,15 +65,9 @@ def cached_share(instance: catalog.Instance, dataset_bytes: int, nodes: int = 1)
 
 def _option(question: Question, fleet: Candidate, strongest: bool) -> Option:
     instance, compress = fleet.instance, _compression(question, fleet)
-    settings = {
-        "training.instance_type": instance.name,
-        "training.max_vcpus": str(fleet.nodes * instance.vcpus),
-    }
-    if fleet.nodes > 1:
-        settings["training.multi_node"] = "true"
-    if fleet.efa:
-        settings["training.efa"] = "true"
-    submit = ["shardline submit", *[f"--nodes {fleet.nodes}"] * (fleet.nodes > 1), "--data DATASET"]
+    settings = _pool_settings(question.pool, fleet) if question.pool else _default_settings(fleet)
+    submit = ["shardline submit", *[f"--pool {question.pool}"] * bool(question.pool)]
+    submit += [*[f"--nodes {fleet.nodes}"] * (fleet.nodes > 1), "--data DATASET"]
     if fleet.short_of_ram:
         submit.append("--source DIR -- python train.py")
     else:
@@ -96,6 +90,23 @@ def _option(question: Question, fleet: Candidate, strongest: bool) -> Option:
         submit=" ".join(submit),
         quota=quota_needed(instance, fleet.nodes),
     )
+
+
+def _default_settings(fleet: Candidate) -> dict[str, str]:
+    settings = {
+        "training.instance_type": fleet.instance.name,
+        "training.max_vcpus": str(fleet.nodes * fleet.instance.vcpus),
+    }
+    if fleet.nodes > 1:
+        settings["training.multi_node"] = "true"
+    return settings | ({"training.efa": "true"} if fleet.efa else {})
+
+
+def _pool_settings(name: str, fleet: Candidate) -> dict[str, str]:
+    """With EFA a pool has one zone, which is what lets it run several nodes."""
+    settings = {"instance_types": fleet.instance.name, "max_vcpus": str(fleet.nodes * fleet.instance.vcpus)}
+    settings |= {"efa": "true"} if fleet.nodes > 1 else {}
+    return {f"training.pools.{name}.{key}": value for key, value in settings.items()}
 
 
 def _states(question: Question, fleet: Candidate) -> Memory:
@@ -177,9 +188,15 @@ def _notes(question: Question, chosen: list[Candidate]) -> list[str]:
     if question.is_text:
         notes.append("Batches are padded only to their longest text, so shorter texts leave room for more.")
     if any(fleet.nodes == 1 for fleet in chosen):
-        notes.append("A single node can run on Spot, and resumes from its checkpoint: -c training.spot=true.")
+        spot = f"training.pools.{question.pool}.spot" if question.pool else "training.spot"
+        notes.append(f"A single node can run on Spot, and resumes from its checkpoint: -c {spot}=true.")
     if any(fleet.instance.family.startswith("p") for fleet in chosen):
-        notes.append("Large P instances are often to be had only by reservation.")
+        notes.append(
+            "Large P instances are often to be had only by reservation. A pool takes one as its "
+            "capacity_block_id or reservation_id, and it is then billed whether or not a job runs."
+        )
+    if not question.pool:
+        notes.append("Add --pool NAME to keep the default pool, and get these as a further one.")
     return notes
 
 

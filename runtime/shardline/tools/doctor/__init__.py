@@ -1,11 +1,11 @@
 """Read-only checks of whether a deployment will work in this account."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from shardline.cloud.deployment import find_deployment
-from shardline.tools.doctor import account, capacity, storage
+from shardline.cloud.deployment import Deployment, find_deployment
+from shardline.tools.doctor import account, capacity, keys, pools, storage
 from shardline.tools.doctor.check import Check, Status, attempted
 from shardline.tools.doctor.default_group import default_group
 from shardline.tools.doctor.plan import Plan, read_parameters, read_settings, with_deployed
@@ -15,7 +15,7 @@ from shardline.tools.doctor.zones import zones
 __all__ = ["Check", "Status", "diagnose", "for_a_deploy"]
 
 # These stop jobs and not a deploy, which may be what mends them.
-_AFTER_A_DEPLOY = ("deployment", "GPU quota, On-Demand", "GPU quota, Spot", "reading S3")
+_AFTER_A_DEPLOY = ("deployment", "GPU quota, On-Demand", "GPU quota, Spot", "reading S3", "quota of the pool")
 
 
 def diagnose(
@@ -46,27 +46,50 @@ def diagnose(
     # The default of MaxInstances follows the setting of the minimum, but not its parameter.
     plan = plan.model_copy(update={"max_instances": plan.most_instances} | overrides)
     checks += refusals(plan, session.region_name, nodes)
-    remaining: dict[str, Callable[[Plan], Check]] = {
-        "CDK bootstrap": partial(account.bootstrap, session),
-        "GPU quota, On-Demand": partial(capacity.gpu_quota, session, nodes=nodes, spot=False),
-        "GPU quota, Spot": partial(capacity.gpu_quota, session, nodes=nodes, spot=True),
-        "standard quota": partial(capacity.standard_quota, session),
-        "zones": partial(zones, session, deployed=is_deployed),
-        "route to S3": partial(storage.route, session),
-        "reading S3": partial(storage.read_one, deployment, data),
-    }
-    if plan.efa and plan.default_group:
-        remaining["default group"] = partial(default_group, session)
+    remaining = dict(_wanted(deployment, plan, nodes, data, is_deployed))
     for done, (name, check) in enumerate(remaining.items()):
         progress(done, len(remaining))
         checks.append(attempted(name, partial(check, plan)))
     return checks
 
 
+def _wanted(
+    deployment: Deployment, plan: Plan, nodes: int, data: str | None, is_deployed: bool
+) -> Iterator[tuple[str, Callable[[Plan], Check]]]:
+    """The checks that ask AWS, by name."""
+    session = deployment.session
+    if plan.account:
+        yield "account", partial(account.pinned, session)
+    yield "CDK bootstrap", partial(account.bootstrap, session)
+    if plan.has_training:
+        yield "GPU quota, On-Demand", partial(capacity.gpu_quota, session, nodes=nodes, spot=False)
+        yield "GPU quota, Spot", partial(capacity.gpu_quota, session, nodes=nodes, spot=True)
+    if plan.has_inference:
+        yield "standard quota", partial(capacity.standard_quota, session)
+    if plan.has_training or plan.has_inference:
+        yield "zones", partial(zones, session, deployed=is_deployed)
+    yield "route to S3", partial(storage.route, session)
+    yield "reading S3", partial(storage.read_one, deployment, data)
+    if plan.key_arn and plan.key_covers_logs:
+        yield "key policy", partial(keys.key_policy, session)
+    if not plan.has_training:
+        return
+    if plan.default_group and (plan.efa or any(pool.efa for pool in plan.pools.values())):
+        yield "default group", partial(default_group, session)
+    if plan.secrets:
+        yield "secrets", partial(keys.secrets, session)
+    for name, pool in plan.pools.items():
+        if pool.reservation_id or pool.capacity_block_id:
+            yield f"reservation of the pool {name}", partial(pools.pool_reservation, session, name)
+        else:
+            yield f"zones of the pool {name}", partial(pools.pool_zones, session, name)
+            yield f"quota of the pool {name}", partial(pools.pool_quota, session, name)
+
+
 def for_a_deploy(check: Check) -> Check:
     """A check fails only if `make deploy`, which bootstraps first, should not go ahead."""
     if check.status == Status.FAILED and check.name == "CDK bootstrap":
         return replace(check, status=Status.SKIPPED, fix="The deploy sees to that first.")
-    if check.status == Status.FAILED and check.name in _AFTER_A_DEPLOY:
+    if check.status == Status.FAILED and check.name.startswith(_AFTER_A_DEPLOY):
         return replace(check, status=Status.WARNING)
     return check

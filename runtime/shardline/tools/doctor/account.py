@@ -2,6 +2,7 @@
 
 import boto3
 
+from shardline.contract import regions
 from shardline.errors import Retryable, ShardlineError
 from shardline.storage.failures import aws_errors
 from shardline.tools.doctor.check import CONFIG, Check, Status
@@ -22,6 +23,13 @@ def credentials(session: boto3.Session) -> Check:
         fix = "Sign in with `aws sso login` or `aws configure`, and choose the profile with AWS_PROFILE."
         return Check(Status.FAILED, f"{str(error.__cause__).rstrip('.')}.", fix, "credentials")
     return Check(Status.OK, f"{identity['Arn']}, in {session.region_name}.", name="credentials")
+
+
+def pinned(session: boto3.Session, plan: Plan) -> Check:
+    found = session.client("sts", config=CONFIG).get_caller_identity()["Account"]
+    if found != (wanted := str(plan.account).replace("-", "")):
+        return Check(Status.FAILED, f"These credentials are for {found}.", regions.only_account(wanted))
+    return Check(Status.OK, f"{found}, as account.id says.")
 
 
 def bootstrap(session: boto3.Session, plan: Plan) -> Check:

@@ -1,19 +1,19 @@
 """What the next deploy would run: its settings and parameters, then what is deployed, then the defaults."""
 
-import json
 import logging
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from shardline.cloud.deployment import Deployment
 from shardline.cloud.jobs.fleet import read_compute_environment
 from shardline.cloud.launch_template import launch_template_data
-from shardline.contract import catalog, outputs, sizes
+from shardline.contract import catalog, outputs, pools, sizes
+from shardline.contract.context import ENV, read_cdk_json, read_environment
 from shardline.contract.defaults import fleets as defaults
 from shardline.errors import NotFound, ShardlineError
 from shardline.tools.doctor.check import CONFIG, Check, Status
@@ -22,10 +22,24 @@ log = logging.getLogger(__name__)
 
 _Names = Annotated[
     list[str],
-    BeforeValidator(lambda value: re.findall(r"[\w-]+", value) if isinstance(value, str) else value),
+    BeforeValidator(lambda value: re.findall(r"[\w.-]+", value) if isinstance(value, str) else value),
 ]
 _TrainingType = Annotated[str, AfterValidator(lambda name: catalog.training_instance(name.lower()).name)]
 _InferenceType = Annotated[str, AfterValidator(lambda name: catalog.inference_instance(name.lower()).name)]
+
+
+_POOLS, _SECRETS = "training.pools", "training.secrets"
+
+
+class PoolPlan(BaseModel):
+    instance_types: Annotated[
+        _Names, AfterValidator(lambda names: [it.name for it in pools.instances([n.lower() for n in names])])
+    ]
+    spot: bool = False
+    efa: bool = False
+    zone: str | None = None
+    reservation_id: str | None = None
+    capacity_block_id: str | None = None
 
 
 class Plan(BaseModel):
@@ -35,6 +49,9 @@ class Plan(BaseModel):
 
     project: str | None = Field(None, alias="project.name")
     qualifier: str = Field("hnb659fds", alias="@aws-cdk/core:bootstrapQualifier")
+    account: str | None = Field(None, alias="account.id", coerce_numbers_to_str=True)
+    region: str | None = Field(None, alias="account.region")
+    key_covers_logs: bool = Field(False, alias="account.key_covers_logs")
     key_arn: str | None = Field(None, alias="account.kms_key_arn")
     isolated: bool = Field(False, alias="network.isolated")
     vpc: str | None = Field(None, alias="network.vpc_id")
@@ -42,12 +59,17 @@ class Plan(BaseModel):
     zones: _Names = Field([], alias="network.availability_zones")
     subnets: _Names = Field([], alias="network.subnet_ids")
     datasets: str | None = Field(None, alias="storage.datasets_uri")
+    has_training: bool = Field(True, alias="training.enabled")
+    pools: dict[str, PoolPlan] = Field({}, alias=_POOLS)
+    secrets: dict[str, str] = Field({}, alias=_SECRETS)
+    secrets_key: str | None = Field(None, alias="training.secrets_key_arn")
     training_type: _TrainingType = Field(catalog.DEFAULT_TRAINING, alias="training.instance_type")
     max_vcpus: int = Field(sizes.DEFAULT_MAX_VCPUS, alias="training.max_vcpus", ge=1)
     training_ami: str | None = Field(None, alias="training.ami_id")
     image: str | None = Field(None, alias="training.image")
     efa: bool = Field(False, alias="training.efa")
     spot: bool = Field(False, alias="training.spot")
+    has_inference: bool = Field(True, alias="inference.enabled")
     inference_type: _InferenceType = Field(catalog.DEFAULT_INFERENCE, alias="inference.instance_type")
     min_instances: int = Field(defaults.MIN_INSTANCES, alias="inference.min_instances", ge=0)
     max_instances: int | None = Field(None, alias="inference.max_instances", ge=0)
@@ -74,32 +96,36 @@ _PARAMETERS = {
 
 
 def read_context(cdk_json: Path, assignments: Sequence[str], *, quiet: bool = False) -> dict[str, object]:
-    """As the CDK command line builds it: the file's context, if there is one, under each `-c key=value`."""
-    context: dict[str, object] = {}
-    try:
-        written = json.loads(cdk_json.read_bytes()).get("context", {}) if cdk_json.is_file() else {}
-        for key, value in sorted(written.items()):
-            context |= (
-                {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {key: value}
-            )
-    except (ValueError, AttributeError) as error:
-        raise ShardlineError(f"{cdk_json} is not a JSON object with a context: {error}.") from error
+    """As the app sees it: the file's context, under the environment's file, under each `-c key=value`."""
+    typed: dict[str, object] = {}
     for assignment in assignments:
         key, separator, value = assignment.partition("=")
         if not separator:
             raise ShardlineError(f"-c {assignment} must be key=value.")
-        if key not in KEYS and not quiet:
+        if key not in (*KEYS, ENV) and not key.startswith((_POOLS, _SECRETS)) and not quiet:
             log.warning("%s changes no check.", key)
-        context[key] = value
-    return context
+        typed[key] = value
+    try:
+        written = read_cdk_json(cdk_json)
+        return written | read_environment(cdk_json.parent, (written | typed).get(ENV)) | typed
+    except ValueError as error:
+        raise ShardlineError(f"{error}.") from error
 
 
 def read_settings(context: Mapping[str, object]) -> Plan:
+    given: dict[str, Any] = {key: value for key, value in context.items() if value not in (None, "")}
+    for key, value in list(given.items()):
+        if key.startswith(f"{_POOLS}."):
+            name, _, field = key.removeprefix(f"{_POOLS}.").partition(".")
+            given.setdefault(_POOLS, {}).setdefault(name, {})[field] = value
+        elif key.startswith(f"{_SECRETS}."):
+            given.setdefault(_SECRETS, {})[key.removeprefix(f"{_SECRETS}.")] = value
     try:
-        return Plan.model_validate({key: value for key, value in context.items() if value not in (None, "")})
+        return Plan.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ShardlineError(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}.") from error
+        key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        raise ShardlineError(f"{key}: {first['msg'].removeprefix('Value error, ')}.") from error
 
 
 def read_parameters(
@@ -133,6 +159,9 @@ def with_deployed(plan: Plan, deployment: Deployment) -> tuple[Plan, Check]:
         live |= {"training_type": fleet.instance_type, "spot": fleet.spot, "subnets": fleet.subnets}
         live["max_vcpus"] = fleet.max_vcpus
         found = Check(Status.OK, f"The training fleet of {deployment.project} is valid.")
+        for pool in deployment.pools.values():
+            if pool.name != pools.DEFAULT and (fault := read_compute_environment(session, pool.queue).fault):
+                found = Check(Status.FAILED, f"The pool {pool.name} can start no job.", fault)
         if fleet.fault:
             found = Check(Status.FAILED, "The training fleet can start no job.", fleet.fault)
     with suppress(NotFound):

@@ -8,8 +8,10 @@ from shardline.tools.doctor.plan import Plan
 
 
 def refusals(plan: Plan, region: str, nodes: int) -> Iterator[Check]:
-    yield from _servers(plan)
-    yield from _nodes(plan, nodes)
+    if plan.has_inference:
+        yield from _servers(plan)
+    if plan.has_training:
+        yield from _nodes(plan, nodes)
     yield from _region(plan, region)
 
 
@@ -40,9 +42,11 @@ def _region(plan: Plan, region: str) -> Iterator[Check]:
         certificate_arn=plan.certificate_arn,
         zones=plan.zones,
         isolated_image=plan.image if own_endpoints else None,
+        region=plan.region,
+        pool_zones={name: pool.zone for name, pool in plan.pools.items()},
     )
     problems = [regions.only_in(key, wanted) for key, wanted in pinned.items() if wanted != region]
-    if not plan.image and region not in regions.IMAGE_REGISTRIES:
+    if plan.has_training and not plan.image and region not in regions.IMAGE_REGISTRIES:
         problems.append(regions.NO_IMAGE)
     if own_endpoints and region in regions.CHINA:
         problems.append(regions.NO_ISOLATED_VPC)

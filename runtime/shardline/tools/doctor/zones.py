@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 
 def zones(session: boto3.Session, plan: Plan, *, deployed: bool = False) -> Check:
     ec2 = session.client("ec2", config=CONFIG)
-    reply = ec2.describe_availability_zones(Filters=[{"Name": "zone-type", "Values": ["availability-zone"]}])
-    existing = sorted(zone["ZoneName"] for zone in reply["AvailabilityZones"])
+    existing = region_zones(ec2)
     chosen = plan.zones or existing[:2]
     if plan.subnets and not plan.zones:
         try:
@@ -32,11 +31,16 @@ def zones(session: boto3.Session, plan: Plan, *, deployed: bool = False) -> Chec
             detail = f"The subnets are in {', '.join(chosen)}, and the load balancer takes one in each zone."
             return Check(Status.FAILED, detail, "Correct network.subnet_ids.")
 
-    offered = _offerings(ec2, [plan.training_type, plan.inference_type])
-    gpus, servers = offered[plan.training_type], offered[plan.inference_type]
+    offered = offerings(
+        ec2, [plan.training_type] * plan.has_training + [plan.inference_type] * plan.has_inference
+    )
+    gpus, servers = (offered.get(name, set(existing)) for name in (plan.training_type, plan.inference_type))
     gaps = {name: [zone for zone in chosen if zone not in where] for name, where in offered.items()}
     if not any(gaps.values()):
-        return Check(Status.OK, f"{' and '.join(offered)} are offered in {', '.join(chosen)}.")
+        return Check(
+            Status.OK,
+            f"{' and '.join(offered)} {'are' if len(offered) > 1 else 'is'} offered in {', '.join(chosen)}.",
+        )
     detail = " ".join(f"{name} is not offered in {', '.join(gap)}." for name, gap in gaps.items() if gap)
 
     # A deployed VPC cannot move. In a new one, multi-node jobs use the first zone.
@@ -60,7 +64,12 @@ def zones(session: boto3.Session, plan: Plan, *, deployed: bool = False) -> Chec
     return Check(Status.FAILED, detail, f"Deploy with -c network.availability_zones={','.join(best[:2])}")
 
 
-def _offerings(ec2: "EC2Client", names: Iterable[str]) -> dict[str, set[str]]:
+def region_zones(ec2: "EC2Client") -> list[str]:
+    reply = ec2.describe_availability_zones(Filters=[{"Name": "zone-type", "Values": ["availability-zone"]}])
+    return sorted(zone["ZoneName"] for zone in reply["AvailabilityZones"])
+
+
+def offerings(ec2: "EC2Client", names: Iterable[str]) -> dict[str, set[str]]:
     offered: dict[str, set[str]] = {name: set() for name in names}
     pages = ec2.get_paginator("describe_instance_type_offerings").paginate(
         LocationType="availability-zone", Filters=[{"Name": "instance-type", "Values": list(offered)}]
@@ -73,7 +82,7 @@ def _offerings(ec2: "EC2Client", names: Iterable[str]) -> dict[str, set[str]]:
 def _substitutes(ec2: "EC2Client", name: str, types: Mapping[str, catalog.Instance]) -> list[str]:
     """The three that are nearest in size, of those in the most zones."""
     wanted = types.get(name) or next(iter(types.values()))
-    offered = _offerings(ec2, (name for name, each in types.items() if not each.needs_own_ami))
+    offered = offerings(ec2, (name for name, each in types.items() if not each.needs_own_ami))
 
     def distance(other: str) -> tuple[bool, int, int]:
         each = types[other]

@@ -19,6 +19,7 @@ class Resource:
     properties: dict[str, Any]
     deletion_policy: str
     metadata: dict[str, Any]
+    logical_id: str = ""
 
     @property
     def short_name(self) -> str:
@@ -55,14 +56,16 @@ class Assembly:
         return [resource for stack in self.stacks for resource in stack.resources]
 
 
-def read_assembly(folder: Path, overrides: Sequence[str]) -> Assembly:
+def read_assembly(folder: Path, overrides: Sequence[str], named_as: Assembly | None = None) -> Assembly:
+    """A resource that `named_as` has too gets its name from there, so that the two can be compared."""
+    names = {(it.stack, it.logical_id): it.name for it in named_as.resources} if named_as else {}
     artifacts = dict(_stack_artifacts(folder))
     if not artifacts:
         raise ShardlineError(f"{folder} holds no stack. Run `make synth` first.")
     bodies = {name: read_json(properties["templateFile"]) for name, properties in artifacts.items()}
     values = parameter_values({name: body.get("Parameters", {}) for name, body in bodies.items()}, overrides)
     templates: list[Template] = []
-    templates += (Template(name, body, values[name], siblings=templates) for name, body in bodies.items())
+    templates += (Template(name, body, values[name], templates, names) for name, body in bodies.items())
     for template in templates:
         if broken := template.broken_rules():
             raise ShardlineError(f"{template.stack}: {broken[0]}")
@@ -104,6 +107,7 @@ def _stack(template: Template, tags: dict[str, str]) -> Stack:
             properties=template.resolve(body.get("Properties", {})),
             deletion_policy=body.get("DeletionPolicy", "Delete"),
             metadata=body.get("Metadata", {}),
+            logical_id=logical_id,
         )
         for logical_id, body in template.body.get("Resources", {}).items()
         if "Condition" not in body or template.holds(body["Condition"]) is not False

@@ -27,6 +27,7 @@ class Costs:
     full: float
     unpriced: list[str]
     by_use: list[str]
+    reservations: tuple[str, ...] = ()
 
     def total(self, amount: float) -> str:
         return f"{'at least ' * bool(self.unpriced)}${amount:,.2f}"
@@ -46,6 +47,7 @@ def estimate(assembly: Assembly) -> Costs:
         full=round(sum(line.full or 0 for line in lines), 2),
         unpriced=[f"{line.resource} ({line.what})" for line in lines if line.full is None],
         by_use=sorted({prices.BY_USE[it.type] for it in billed if it.type in prices.BY_USE}, key=str.lower),
+        reservations=tuple(fleet.reservation for fleet in fleets(assembly) if fleet.reservation),
     )
 
 
@@ -58,10 +60,15 @@ def cost_section(costs: Costs) -> Section:
     blocks: list[Block] = [
         Alert(f"No price is known for {name}. It may bill by the hour.") for name in costs.unpriced
     ]
+    blocks += (
+        Alert(f"{name} is billed whether or not a job runs, at its own price. Idle leaves that out.")
+        for name in costs.reservations
+    )
     blocks += [
         Table(("Resource", "Billed for", "Idle", "Full scale"), rows, numeric=2),
         f"Idle has every fleet at its minimum; full scale has each at its maximum for all"
-        f" {prices.HOURS_PER_MONTH} hours. Spot is counted at the On-Demand price, its ceiling."
+        f" {prices.HOURS_PER_MONTH} hours. Spot is counted at the On-Demand price, its ceiling,"
+        " and a pool of several types as its dearest."
         " Free tiers, discounts and tax are left out.",
         f"Billed by use, and not in the totals: {'; '.join(costs.by_use) or 'nothing'}.",
         f"Instance prices: {catalog.PRICE_REGION}, {catalog.PRICE_DATE}, from {catalog.PRICE_SOURCE}."

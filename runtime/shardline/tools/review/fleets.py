@@ -20,11 +20,17 @@ class NodeGroup:
     nodes: tuple[int, int] | None  # the fewest and the most
     spot: bool
     launch: dict[str, Any]  # the launch template's data
+    other_types: tuple[str, ...] = ()  # cheaper ones that it may get
+
+    @property
+    def reservation(self) -> str | None:
+        target = self.launch.get("CapacityReservationSpecification", {}).get("CapacityReservationTarget", {})
+        return str(found) if (found := target.get("CapacityReservationId")) else None
 
     @property
     def size(self) -> str:
         count = f"{self.nodes[0]} to {self.nodes[1]}" if self.nodes else "some"
-        return f"{count} x {self.instance_type}{' Spot' * self.spot}"
+        return f"{count} x {self.instance_type}{' Spot' * self.spot}{' or cheaper' * bool(self.other_types)}"
 
 
 def fleets(assembly: Assembly) -> list[NodeGroup]:
@@ -54,10 +60,24 @@ def _fleet(assembly: Assembly, resource: Resource) -> NodeGroup:
         )
 
     compute = resource.properties.get("ComputeResources", {})
-    instance_type = ", ".join(compute.get("InstanceTypes", ["an unknown type"]))
+    types = compute.get("InstanceTypes", ["an unknown type"])
+    instance_type = max(types, key=_usd_per_vcpu)
     instance = catalog.INSTANCES.get(instance_type)
     nodes = _nodes((compute.get("MinvCpus", 0), compute["MaxvCpus"]), instance.vcpus) if instance else None
-    return NodeGroup(resource, instance_type, nodes, compute.get("Type") == "SPOT", launch)
+    return NodeGroup(
+        resource,
+        instance_type,
+        nodes,
+        compute.get("Type") == "SPOT",
+        launch,
+        tuple(it for it in types if it != instance_type),
+    )
+
+
+def _usd_per_vcpu(name: str) -> float:
+    """A type with no price counts as the dearest, so that it is flagged."""
+    instance = catalog.INSTANCES.get(name)
+    return instance.usd_per_hour / instance.vcpus if instance and instance.usd_per_hour else math.inf
 
 
 def _nodes(limits: tuple[Any, Any], each: int) -> tuple[int, int] | None:

@@ -3,7 +3,8 @@
 import base64
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 _OPEN, _CLOSE = "\N{MATHEMATICAL LEFT ANGLE BRACKET}", "\N{MATHEMATICAL RIGHT ANGLE BRACKET}"
@@ -30,8 +31,11 @@ class Template:
     body: dict[str, Any]
     values: dict[str, Any]  # of parameters
     siblings: list["Template"]
+    names: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by stack and logical id; they win
 
     def name_of(self, logical_id: str) -> str:
+        if name := self.names.get((self.stack, logical_id)):
+            return name
         metadata = self.body.get("Resources", {}).get(logical_id, {}).get("Metadata", {})
         return str(metadata.get("aws:cdk:path", f"{self.stack}/{logical_id}")).removesuffix("/Resource")
 
@@ -84,8 +88,10 @@ class Template:
                 return self.resolve(otherwise if self.holds(condition) is False else then)
             case "Fn::Join", [separator, list(parts)]:
                 return separator.join(map(str, parts))
-            case "Fn::Split", [separator, text] if is_known(text):
+            case "Fn::Split", [separator, text] if is_known(text) or separator in text:
                 return text.split(separator)
+            case "Fn::GetAZs", _:
+                return [placeholder(f"zone {number} of the region") for number in range(1, 9)]
             case "Fn::Select", [index, list(items)] if is_known(index):
                 return items[int(index)]
             case "Fn::FindInMap", [name, row, column, *_] if row in self.body["Mappings"].get(name, {}):

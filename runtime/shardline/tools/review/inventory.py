@@ -2,14 +2,17 @@
 
 import base64
 import email
+import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from shardline.tools.review.assembly import Assembly, read_json
 from shardline.tools.review.document import Alert, Block, Code, Fold, Section, Table
 from shardline.tools.review.intrinsics import is_known
+from shardline.tools.review.replacement import STATEFUL
 
-_STATEFUL = ("KMS::Key", "Logs::LogGroup", "S3::Bucket")
+_WRITTEN = re.compile(r"^cat > (\S+) <<'EOF'\n(.*?)\nEOF$", re.MULTILINE | re.DOTALL)
 
 
 def resources_section(assembly: Assembly) -> Section:
@@ -37,11 +40,32 @@ def parameters_section(assembly: Assembly) -> Section:
 
 
 def scripts_section(assembly: Assembly) -> Section:
+    """Each script apart from the files that it writes, and each file once however many write it."""
+    scripts = {
+        it.name: list(_scripts(encoded))
+        for it in assembly.of_type("EC2::LaunchTemplate")
+        if (encoded := it.properties["LaunchTemplateData"].get("UserData"))
+    }
+    for it in assembly.of_type("ImageBuilder::Component"):
+        scripts[it.name] = _commands(it.properties.get("Data", ""))
     blocks: list[Block] = []
-    for template in assembly.of_type("EC2::LaunchTemplate"):
-        if encoded := template.properties["LaunchTemplateData"].get("UserData"):
-            blocks.append(Fold(template.name, [Code(script) for script in _scripts(encoded)]))
+    writers: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, texts in scripts.items():
+        blocks.append(Fold(name, [Code(_WRITTEN.sub(r"# writes \1", text)) for text in texts]))
+        for file in (file for text in texts for file in _WRITTEN.findall(text)):
+            writers[file].append(name)
+    blocks += ["The files that they write:"] * bool(writers)
+    for (path, text), names in sorted(writers.items()):
+        blocks.append(Fold(path, [f"Written by {', '.join(names)}.", Code(text.expandtabs(2))]))
     return Section("Boot scripts", blocks or ["There is no user data."])
+
+
+def _commands(component: str) -> list[str]:
+    try:
+        steps = [step for phase in json.loads(component)["phases"] for step in phase["steps"]]
+        return ["\n".join(step["inputs"]["commands"]) for step in steps]
+    except (ValueError, KeyError, TypeError):  # another app's, in YAML or with other actions
+        return [component]
 
 
 def _scripts(encoded: str) -> Iterator[str]:
@@ -95,7 +119,7 @@ def survivors(assembly: Assembly) -> list[tuple[str, str]]:
 
 
 def destroy_section(assembly: Assembly) -> Section:
-    lost = [it for it in assembly.of_type(*_STATEFUL) if it.deletion_policy == "Delete"]
+    lost = [it for it in assembly.of_type(*STATEFUL) if it.deletion_policy == "Delete"]
     return Section(
         "What survives a destroy",
         [

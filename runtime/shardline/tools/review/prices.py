@@ -25,11 +25,12 @@ GP3_EXTRAS = {
 }  # what is included, and the price of each more
 
 BY_USE = {
-    "CloudWatch::Dashboard": "the dashboard's custom metrics",
+    "CloudWatch::Dashboard": "custom metrics",
     "EC2::FlowLog": "flow logs delivered",
     "EC2::NatGateway": "data through the NAT gateway (S3 traffic bypasses it)",
     "EC2::VPCEndpoint": "data through interface endpoints",
     "ElasticLoadBalancingV2::LoadBalancer": "load balancer capacity units",
+    "ImageBuilder::Image": "each bake's instance, and the snapshots of the AMIs",
     "KMS::Key": "KMS requests",
     "Logs::LogGroup": "logs written and kept",
     "S3::Bucket": "S3 storage and requests",
@@ -63,6 +64,9 @@ FREE = (
     "IAM::ManagedPolicy",
     "IAM::Policy",
     "IAM::Role",
+    "ImageBuilder::Component",
+    "ImageBuilder::ImageRecipe",
+    "ImageBuilder::InfrastructureConfiguration",
     "KMS::Alias",
     "Logs::ResourcePolicy",
     "S3::BucketPolicy",

@@ -12,8 +12,13 @@ _EVERYWHERE = ("0.0.0.0/0", "::/0")
 _NOWHERE = "255.255.255.255/32"  # how CDK writes "no outbound traffic"
 
 
+def admitted(assembly: Assembly) -> list[tuple[str, str, str, str]]:
+    """Each inbound rule, as its peer, the group, the ports and the description."""
+    return [(peer, group, ports, why) for group, peer, ports, why in _rules(assembly, "Ingress")]
+
+
 def reach_section(assembly: Assembly) -> Section:
-    inbound = [(peer, group, *rest) for group, peer, *rest in _rules(assembly, "Ingress")]
+    inbound = admitted(assembly)
     blocks: list[Block] = [
         Alert(f"{group} admits every address on {ports}.")
         for peer, group, ports, _ in inbound
@@ -25,6 +30,7 @@ def reach_section(assembly: Assembly) -> Section:
         for it in balancers
         if it.properties.get("Scheme") != "internal"
     )
+    blocks += map(Alert, _open_listeners(assembly))
     columns = ("From", "To", "Ports", "Why")
     return Section(
         "What can reach what",
@@ -38,6 +44,18 @@ def reach_section(assembly: Assembly) -> Section:
             Table(("From", "To", "Through"), list(_routes(assembly))),
         ],
     )
+
+
+def _open_listeners(assembly: Assembly) -> Iterator[str]:
+    for listener in assembly.of_type("ElasticLoadBalancingV2::Listener"):
+        actions = {action["Type"] for action in listener.properties.get("DefaultActions", [])}
+        if actions == {"redirect"}:
+            continue
+        if listener.properties.get("Protocol") == "HTTP":
+            yield f"{listener.name} has no TLS, so requests travel in the clear. See inference.certificate_arn."
+        checks_certificates = listener.properties.get("MutualAuthentication", {}).get("Mode") == "verify"
+        if not checks_certificates and not any(it.startswith(("jwt", "authenticate")) for it in actions):
+            yield f"{listener.name} has no authentication: whatever reaches it is served. See inference.jwt_issuer."
 
 
 def _rules(assembly: Assembly, direction: str) -> Iterator[tuple[str, str, str, str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shardline.tools.review import inventory
 from shardline.tools.review.assembly import read_assembly
+from shardline.tools.review.changes import compare, comparison_section, summary
 from shardline.tools.review.costs import cost_section, estimate
 from shardline.tools.review.document import Alert, Section
 from shardline.tools.review.fleets import check_sizes
@@ -27,8 +28,14 @@ class Review:
     facts: dict[str, object]
 
 
-def review(cdk_out: Path, overrides: Sequence[str] = ()) -> Review:
-    """`overrides` are written as for `cdk deploy --parameters`."""
+def review(
+    cdk_out: Path,
+    overrides: Sequence[str] = (),
+    *,
+    against: Path | None = None,
+    old_overrides: Sequence[str] = (),
+) -> Review:
+    """`against` has what is deployed. Overrides are written as for `cdk deploy --parameters`."""
     assembly = read_assembly(cdk_out, overrides)
     check_sizes(assembly)
     costs = estimate(assembly)
@@ -49,6 +56,10 @@ def review(cdk_out: Path, overrides: Sequence[str] = ()) -> Review:
         inventory.checks_section(assembly),
         inventory.destroy_section(assembly),
     ]
+    comparison = compare(read_assembly(against, old_overrides, assembly), assembly) if against else None
+    if comparison:
+        sections.insert(1, comparison_section(comparison))
+        headline += f" {summary(comparison)} Idle, a month changes by ${comparison.idle_usd:+,.2f}."
     alerts = [block.text for section in sections for block in section.blocks if isinstance(block, Alert)]
     findings = inventory.findings(assembly)
     facts: dict[str, object] = {
@@ -57,5 +68,6 @@ def review(cdk_out: Path, overrides: Sequence[str] = ()) -> Review:
         "findings": None if findings is None else len(findings),
         "retained": [name for name, _ in inventory.survivors(assembly)],
         "alerts": alerts,
+        **({"against": asdict(comparison)} if comparison else {}),
     }
     return Review(to_html(_TITLE, sections), to_markdown(_TITLE, sections), headline, alerts, facts)

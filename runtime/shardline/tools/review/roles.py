@@ -5,6 +5,13 @@ from typing import Any
 from shardline.tools.review.assembly import Assembly, Resource, listed
 from shardline.tools.review.document import Block, Fold, Section, Table
 
+_TESTS = {
+    **dict.fromkeys(("ArnEquals", "Bool", "StringEquals"), "is"),
+    **dict.fromkeys(("ArnLike", "StringLike"), "matches"),
+    "StringEqualsIfExists": "is absent or",
+    "StringNotEquals": "is not",
+}
+
 
 def statements(assembly: Assembly, role: Resource) -> list[dict[str, Any]]:
     """Those of its inline policies and of the policies in these templates that are attached to it."""
@@ -32,6 +39,9 @@ def roles_section(assembly: Assembly) -> Section:
         details.append(_table(statements(assembly, role), "Resource"))
         blocks.append(Fold(f"{role.name}, used by {users}", details))
 
+    for managed in assembly.of_type("IAM::ManagedPolicy"):
+        table = _table(listed(managed.properties["PolicyDocument"]["Statement"]), "Resource")
+        blocks.append(Fold(f"{managed.name}, a policy to attach", [table]))
     for resource in assembly.of_type("S3::BucketPolicy", "SNS::TopicPolicy", "KMS::Key"):
         if policy := resource.properties.get("PolicyDocument") or resource.properties.get("KeyPolicy"):
             table = _table(listed(policy["Statement"]), "Principal")
@@ -41,7 +51,8 @@ def roles_section(assembly: Assembly) -> Section:
 
 def _table(rules: list[dict[str, Any]], subject: str) -> Table:
     rows = [
-        (rule["Effect"], _cell(rule, "Action"), _cell(rule, subject), _conditions(rule)) for rule in rules
+        (rule["Effect"], _cell(rule, "Action"), _cell(rule, subject), "\n".join(conditions_in_words(rule)))
+        for rule in rules
     ]
     return Table(("Effect", "Actions", f"{subject}s", "Only when"), rows)
 
@@ -56,9 +67,11 @@ def _cell(statement: dict[str, Any], key: str) -> str:
     return "\n".join(["all except"] * (f"Not{key}" in statement) + [str(item) for item in items])
 
 
-def _conditions(statement: dict[str, Any]) -> str:
-    return "\n".join(
-        f"{key} {test} {', '.join(map(str, listed(value)))}"
-        for test, keys in statement.get("Condition", {}).items()
-        for key, value in keys.items()
-    )
+def conditions_in_words(statement: dict[str, Any]) -> list[str]:
+    def words(key: str, test: str, value: Any) -> str:
+        if test == "Null":
+            return f"{key} is {'absent' if str(value).lower() == 'true' else 'given'}"
+        return f"{key} {_TESTS.get(test, test)} {' or '.join(map(str, listed(value)))}"
+
+    tests = statement.get("Condition", {})
+    return [words(key, test, value) for test, keys in tests.items() for key, value in keys.items()]

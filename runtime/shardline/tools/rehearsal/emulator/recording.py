@@ -29,7 +29,7 @@ def service_of(request: Request) -> str | None:
 
 def record(request: Request, file: Path) -> None:
     scope = _SCOPE.search(request.headers.get("Authorization", ""))
-    if not scope or scope["caller"] == ADMIN:
+    if not scope or scope["caller"] == ADMIN or scope["caller"].startswith("ASIA"):  # a role that CDK assumed
         return
     call = scope.groupdict() | {
         "method": request.method,
