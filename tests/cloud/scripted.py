@@ -1,5 +1,6 @@
 """Answers chosen AWS calls in place of moto, for what it lacks: paging, quotas, denials, job states."""
 
+import copy
 import json
 import uuid
 from types import SimpleNamespace
@@ -36,7 +37,7 @@ class ScriptedSession(boto3.Session):
             return SimpleNamespace(status_code=refusal.status), error
         report = ParamValidator().validate(reply, model.output_shape).generate_report()
         assert all(line.startswith("Missing required") for line in report.splitlines()), report
-        return SimpleNamespace(status_code=200), json.loads(json.dumps(reply))
+        return SimpleNamespace(status_code=200), copy.deepcopy(reply)
 
 
 def new_project():

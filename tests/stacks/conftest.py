@@ -67,5 +67,10 @@ def isolated(synthesized):
 
 
 @pytest.fixture
+def team(synthesized):
+    return synthesized("team")
+
+
+@pytest.fixture
 def attached(synthesized):
     return synthesized("attached")

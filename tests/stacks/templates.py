@@ -50,6 +50,7 @@ class Stack:
     raw: dict
     overrides: dict = field(default_factory=dict)
     region: str = PSEUDO["AWS::Region"]
+    account: str = PSEUDO["AWS::AccountId"]
 
     def given(self, **parameters):
         assert set(parameters) <= set(self.raw["Parameters"])
@@ -139,6 +140,8 @@ class Stack:
                 return [each for each in map(self.resolve, value) if each is not None]
             case {"Ref": name} if name in self.raw.get("Parameters", {}):
                 return self.overrides.get(name, self.raw["Parameters"][name]["Default"])
+            case {"Ref": "AWS::AccountId"}:
+                return self.account
             case {"Ref": "AWS::Region"}:
                 return self.region
             case {"Condition": str(name)} if len(value) == 1:

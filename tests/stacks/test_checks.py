@@ -3,13 +3,15 @@
 import cfnlint.api
 import pytest
 
-from shardline_stacks.settings.context import FIELDS
+from shardline_stacks.settings.context import FIELDS, POOLS
+from shardline_stacks.settings.model import Pool
 from tests.stacks.modes import MODES
 
 
 def test_the_modes_use_every_setting():
     used = {".".join(key.split(".")[:2]) for context in MODES.values() for key in context}
     assert set(FIELDS) - used == set()
+    assert {key.split(".")[3] for key in MODES["team"] if key.startswith(POOLS)} == set(Pool.model_fields)
 
 
 def test_cdk_nag_and_cdks_validator_report_nothing(app, mode):
@@ -40,6 +42,7 @@ def test_cfn_lint_reports_nothing(app):
 def test_each_suppression_is_on_one_resource_and_gives_its_reason(app):
     allowed = {
         "AWS::IAM::Policy": "AwsSolutions-IAM5[Resource::",
+        "AWS::IAM::ManagedPolicy": "AwsSolutions-IAM5[Resource::",
         "AWS::IAM::Role": "AwsSolutions-IAM4[Policy::",
         "AWS::AutoScaling::AutoScalingGroup": "AwsSolutions-AS3",
         "AWS::S3::Bucket": "AwsSolutions-S1",

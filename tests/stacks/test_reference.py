@@ -5,7 +5,8 @@ import os
 import re
 
 from shardline_stacks.settings import Settings
-from shardline_stacks.settings.context import FIELDS, MAPS
+from shardline_stacks.settings.context import FIELDS, MAPS, POOLS
+from shardline_stacks.settings.model import Pool
 from tests.checkout import ROOT
 
 PAGE = ROOT / "docs/reference/settings.md"
@@ -17,10 +18,13 @@ def table(header, rows):
 
 def settings_table(section):
     def row(key, field):
-        default = "" if field.default in (None, (), {}) else f"`{json.dumps(field.default).strip(chr(34))}`"
+        is_blank = field.is_required() or field.default in (None, (), {})
+        default = "" if is_blank else f"`{json.dumps(field.default).strip(chr(34))}`"
         return [f"`{key}.NAME`" if key in MAPS else f"`{key}`", default, field.description]
 
-    rows = [row(key, field) for key, field in FIELDS.items() if key.startswith(f"{section}.")]
+    fields = {key: field for key, field in FIELDS.items() if key != POOLS}
+    fields |= {f"{POOLS}.NAME.{name}": field for name, field in Pool.model_fields.items()}
+    rows = [row(key, field) for key, field in fields.items() if key.startswith(f"{section}.")]
     return table(["Setting", "Default", "Meaning"], rows)
 
 
@@ -68,7 +72,7 @@ def test_the_manual_names_no_setting_that_does_not_exist():
     mention = re.compile(rf"(?:`|-c )((?:{'|'.join(Settings.model_fields)})\.[a-z_]+)")
     named = {
         key
-        for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
         for key in mention.findall(page.read_text())
     }
     assert {key for key in named - set(FIELDS) if not key.endswith((".md", ".py", ".txt", ".json"))} == set()

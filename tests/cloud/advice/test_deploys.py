@@ -61,6 +61,21 @@ def test_every_recommendation_is_a_valid_set_of_settings():
         assert read_settings(context(option)).inference.instance_type == option.instance_type
 
 
+def test_advice_for_a_pool_leaves_the_default_one_alone():
+    from shardline_stacks.settings import read_settings
+
+    options = distinct(Question(parameters=int(size), pool="big") for size in (25e6, 7e9, 175e9))
+    assert {option.nodes > 1 for option in options} == {False, True}
+    for option in options:
+        training = read_settings(context(option)).training
+        assert (training.instance_type, training.pools["big"].instance_types) == (
+            None,
+            (option.instance_type,),
+        )
+        assert training.pools["big"].efa == (option.nodes > 1)
+        assert "--pool big" in option.submit
+
+
 @pytest.mark.parametrize(("training", "serving"), PAIRS, ids=lambda each: each and each.instance_type)
 def test_recommendations_synthesize_to_the_fleets_that_they_describe(training, serving, tmp_path):
     from shardline_stacks.app import build_app

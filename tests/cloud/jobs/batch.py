@@ -2,7 +2,7 @@
 
 import uuid
 
-from shardline.contract import catalog
+from shardline.contract import catalog, sizes
 from tests.cloud.scripted import Refusal
 
 PAGE = 2
@@ -14,6 +14,7 @@ class Batch:
         self.resources = {"maxvCpus": max_vcpus, "instanceTypes": [instance_type], "subnets": ["subnet-1"]}
         self.environment = {"state": "ENABLED", "status": "VALID"}
         self.submitted, self.jobs, self.streams = [], {}, {}
+        self.pools, self.reservations = {}, {}  # a pool's types, by the name of its queue and definition
 
     def describe_job_queues(self, jobQueues):
         order = [{"order": 1, "computeEnvironment": jobQueues[0]}]
@@ -21,19 +22,35 @@ class Batch:
 
     def describe_compute_environments(self, computeEnvironments):
         kind = "SPOT" if self.spot and computeEnvironments == ["one"] else "EC2"
-        return {
-            "computeEnvironments": [self.environment | {"computeResources": self.resources | {"type": kind}}]
-        }
+        resources = self.resources | {"type": kind}
+        resources["instanceTypes"] = self.pools.get(computeEnvironments[0], resources["instanceTypes"])
+        return {"computeEnvironments": [self.environment | {"computeResources": resources}]}
 
     def describe_job_definitions(self, jobDefinitions):
         needs = {"GPU": self.instance.gpus, "VCPU": self.instance.vcpus, "MEMORY": 160_000}
-        container = {"resourceRequirements": [{"type": key, "value": str(n)} for key, n in needs.items()]}
+        if types := self.pools.get(jobDefinitions[0]):
+            needs = dict(
+                zip(needs, sizes.job_size(*map(catalog.INSTANCES.get, types)).values(), strict=False)
+            )
+        container = {
+            "resourceRequirements": [{"type": key, "value": str(n)} for key, n in needs.items() if n]
+        }
+        container["secrets"] = [{"name": "HF_TOKEN", "valueFrom": "arn"}]
         definition = {"type": "container", "containerProperties": container}
         if jobDefinitions == ["many:1"]:
             ranges = [{"targetNodes": "0:", "container": container}]
             definition = {"type": "multinode", "nodeProperties": {"nodeRangeProperties": ranges}}
         tags = {"Team": "vision", "aws:cloudformation:stack-name": "training"}
+        definition |= {"timeout": {"attemptDurationSeconds": 86400}, "retryStrategy": {"attempts": 3}}
         return {"jobDefinitions": [definition | {"tags": tags, "status": "ACTIVE"}]}
+
+    def describe_capacity_reservations(self, CapacityReservationIds):
+        if CapacityReservationIds[0] not in self.reservations:
+            raise Refusal("InvalidCapacityReservationId.NotFound")
+        return {"CapacityReservations": [self.reservations[CapacityReservationIds[0]]]}
+
+    def get_caller_identity(self):
+        return {"Arn": "arn:aws:sts::123456789012:assumed-role/Submitter/someone,else@example.com"}
 
     def get_service_quota(self, **_):
         if self.quota is None:
@@ -42,7 +59,9 @@ class Batch:
 
     def submit_job(self, **call):
         self.submitted.append(call)
-        fields = {key: call[key] for key in ("jobQueue", "parameters")}
+        fields = {
+            key: call[key] for key in ("jobQueue", "parameters", "tags", "arrayProperties") if key in call
+        }
         if "nodeOverrides" in call:
             fields["nodeProperties"] = {"numNodes": call["nodeOverrides"]["numNodes"]}
         return {"jobId": self.add(call["jobName"], "RUNNABLE", **fields)["jobId"]}
@@ -61,7 +80,8 @@ class Batch:
 
     def list_jobs(self, jobQueue, filters=None, nextToken="0"):
         jobs = [job for job in reversed(self.jobs.values()) if job["jobQueue"] == jobQueue]
-        jobs = [job for job in jobs if "#" not in job["jobId"] and (filters or job["status"] == "RUNNING")]
+        jobs = [job for job in jobs if not {"#", ":"} & set(job["jobId"])]
+        jobs = [job for job in jobs if filters or job["status"] == "RUNNING"]
         if filters and filters[0]["name"] == "JOB_NAME":
             jobs = [job for job in jobs if job["jobName"].lower() == filters[0]["values"][0].lower()]
         end = int(nextToken) + PAGE

@@ -21,7 +21,7 @@ def session():
 def deploy(session, bucket, monkeypatch):
     """Stack outputs and buckets on moto, in front of a scripted Batch."""
 
-    def create(*, multi_node=True, **fleet):
+    def create(*, multi_node=True, pools=(), **fleet):
         project = new_project()
         monkeypatch.setenv(env.PROJECT, project)
         monkeypatch.setattr(deployment_module, "aws_session", lambda: session)
@@ -31,6 +31,7 @@ def deploy(session, bucket, monkeypatch):
         training = {outputs.JOB_QUEUE: "one", outputs.JOB_DEFINITION: "one:1", outputs.JOB_LOG_GROUP: "jobs"}
         if multi_node:
             training |= {outputs.MULTI_NODE_JOB_QUEUE: "many", outputs.MULTI_NODE_JOB_DEFINITION: "many:1"}
+        training |= dict(pool.as_output() for pool in pools) | {outputs.BOOT_LOG_GROUP: project}
         create_stack(session, f"{project}-training", training)
         open_store(bucket).write("datasets/photos/a.txt", b"a photo")
         return session.script

@@ -13,10 +13,8 @@ def test_every_page_of_both_queues_is_listed_newest_first(batch, shardline):
 def test_an_old_job_that_still_runs_is_listed_past_the_limit(batch, shardline):
     for name, state in (("forgotten", "RUNNING"), ("old", "SUCCEEDED"), ("new", "SUCCEEDED")):
         batch.add(name, state)
-    assert [line.split()[0] for line in shardline("status", "--limit", 1).out.splitlines()[1:]] == [
-        "new",
-        "forgotten",
-    ]
+    table = shardline("status", "--limit", 1).out.partition("\n\n")[0]
+    assert [line.split()[0] for line in table.splitlines() if line[1] != " "][1:] == ["new", "forgotten"]
 
 
 @pytest.mark.parametrize(

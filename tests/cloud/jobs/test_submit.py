@@ -29,7 +29,8 @@ def test_a_job_overrides_only_where_its_spec_is(batch, shardline, bucket):
     assert (call["jobQueue"], call["jobDefinition"]) == ("one", "one:1")
     spec_variable = {"name": env.JOB_SPEC, "value": call["parameters"]["spec"]}
     assert call["containerOverrides"] == {"environment": [spec_variable]}
-    assert (call["tags"], call["timeout"]) == ({"Team": "vision"}, {"attemptDurationSeconds": 5400})
+    assert call["tags"] == {"Team": "vision", "shardline:submitter": "someone_else@example.com"}
+    assert call["timeout"] == {"attemptDurationSeconds": 5400}
     spec = spec_of(call)
     assert (spec.command, spec.data, spec.export.name) == (command, f"{bucket}/datasets/packed", "m")
     assert spec.environment == {env.CLIENT: "mount", "A": "b=c"}
@@ -84,6 +85,11 @@ def test_an_impossible_job_is_refused_and_leaves_nothing(deploy, shardline, buck
     ("line", "reason"),
     [
         ("--name ../x -- ls", "cannot name a job"),
+        ("--array 0 -- ls", "from 1 to 10,000"),
+        ("--array 2 --nodes 2 -- ls", "Drop --nodes"),
+        ("--array 2 -- shardline score m n s --out scores.csv", "meet in S3"),
+        ("--array 2 -- shardline score m n s --out s3://a/b.csv --restart", "leave --part and --restart off"),
+        ("-- shardline score m n s --ot scores.csv", "--out"),
         ("--nodes 0 -- ls", "at least 1"),
         ("--timeout nan -- ls", "--timeout"),
         ("--output ../up -- ls", "below the command's own"),

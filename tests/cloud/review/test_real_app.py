@@ -8,20 +8,7 @@ import pytest
 from shardline.contract import catalog
 from shardline.errors import ShardlineError
 from shardline.tools.review import review
-from shardline_stacks.app import build_app
 from tests.commands import refusal, run_json
-
-
-def synth(folder, settings):
-    build_app({"aws:cdk:enable-path-metadata": True, **settings}, outdir=str(folder)).synth(
-        skip_validation=True
-    )
-    return folder
-
-
-@pytest.fixture(scope="module")
-def cdk_out(tmp_path_factory):
-    return synth(tmp_path_factory.mktemp("cdk.out"), {})
 
 
 def lines(result, word):
@@ -33,7 +20,7 @@ def test_the_idle_cost_is_the_sum_worked_by_hand(cdk_out):
     server = catalog.INSTANCES["c7i.large"].usd_per_hour * 730 + (20 + 30) * 0.08 + 125 * 0.04 + 7 * 0.30
     alarms = sum(line["idle"] for line in costs["lines"] if "Alarm" in line["what"])
     assert costs["idle"] == pytest.approx(server + 32.85 + 3.65 + 16.425 + 3 + alarms, abs=0.01)
-    assert 0.2 <= alarms < 1
+    assert 0.2 <= alarms < 2
     assert costs["unpriced"] == []
 
 
@@ -110,7 +97,7 @@ def test_the_page_answers_a_reviewers_questions(cdk_out, tmp_path):
     assert {f"shardline-storage/Buckets/{name}" for name in ("Datasets", "Runs", "Models")} <= set(
         result["retained"]
     )
-    assert text.count("cat > /etc/shardline/node.env") == 2  # one of them is base64 within MIME
+    assert text.count("# writes /etc/shardline/node.env") == 2  # one of them is within MIME
     assert re.search(
         r"May call the inference endpoint[^<]*</td><td>Inference load balancer[^<]*</td><td>tcp 80<", text
     )

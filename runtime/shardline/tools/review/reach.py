@@ -52,10 +52,10 @@ def _open_listeners(assembly: Assembly) -> Iterator[str]:
         if actions == {"redirect"}:
             continue
         if listener.properties.get("Protocol") == "HTTP":
-            yield f"{listener.name} has no TLS, so requests travel in the clear. See inference.certificate_arn."
+            yield f"{listener.name} has no TLS. inference.certificate_arn adds it."
         checks_certificates = listener.properties.get("MutualAuthentication", {}).get("Mode") == "verify"
         if not checks_certificates and not any(it.startswith(("jwt", "authenticate")) for it in actions):
-            yield f"{listener.name} has no authentication: whatever reaches it is served. See inference.jwt_issuer."
+            yield f"{listener.name} has no authentication. inference.jwt_issuer adds it."
 
 
 def _rules(assembly: Assembly, direction: str) -> Iterator[tuple[str, str, str, str]]:
