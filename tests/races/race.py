@@ -45,7 +45,9 @@ def race(name, fate, seed, folder, place, spare):
     late = start(order[1], fates[1]).settle()
     published = apart(partial(_contents, place)) if late.succeeded and fate != "left" else {}
     ended = dict(zip(order, (early.finish(), late.finish()), strict=True))
-    assert published.items() <= apart(partial(_contents, place)).items(), "A stale writer changed the result."
+    after = apart(partial(_contents, place))
+    changed = [key for key, data in published.items() if after.get(key) != data]
+    assert not changed, f"A stale writer changed the result: {changed}"
 
     for which in order:
         if ended[which].died:

@@ -79,6 +79,16 @@ def test_of_writes_with_one_condition_exactly_one_wins(bucket):
         assert (sum(results), data) == (1, f"{turn} {results.index(True)}".encode())
 
 
+def test_minio_unlike_s3_takes_a_write_whose_condition_names_a_deleted_object(bucket):
+    """A pack's owner allows for that, and race 9 shows it."""
+    store = open_store(bucket)
+    store.write("key", b"first")
+    _, tag = store.read_tagged("key")
+    store.delete("key")
+    store.write_if("key", b"second", tag)
+    assert store.read("key") == b"second"
+
+
 def test_promotions_at_once_are_all_kept_and_can_be_undone(bucket):
     versions = [publish_colours(bucket).version for _ in range(6)]
     with ThreadPoolExecutor(6) as pool:

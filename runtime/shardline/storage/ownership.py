@@ -31,8 +31,15 @@ class _Claim(BaseModel, extra="allow"):
 class OwnedStore:
     """Writes to `base` that raise Conflict once someone else has taken the claim. Threads may share it."""
 
-    def __init__(self, base: Store, claim_key: str, rival: str) -> None:
-        """`rival` is what a message calls the other writer, such as "run"."""
+    def __init__(
+        self, base: Store, claim_key: str, rival: str, confirm: Callable[[], None] = lambda: None
+    ) -> None:
+        """`rival` is what a message calls the other writer, such as "run".
+
+        An owner that ends by deleting the claim gives `confirm`, to raise Conflict once the work is done.
+        MinIO, unlike S3, lets a write with If-Match bring a deleted claim back.
+        """
+        self._confirm = confirm
         self.base, self.uri, self.locate = base, base.uri, base.locate
         self._claim_key, self._rival = claim_key, rival
         self._token = uuid.uuid4().hex
@@ -103,6 +110,13 @@ class OwnedStore:
         with self._updating:
             if upload not in self._listed:
                 self._store_claim(self._uploads.copy(), self._own_tag())
+                self._confirm_or_forget()
+
+    def _confirm_or_forget(self) -> None:
+        """Other threads' uploads were listed with this one, and must not go ahead unconfirmed."""
+        listed, self._listed = self._listed, {}
+        self._confirm()
+        self._listed = listed
 
     def _store_claim(self, uploads: dict[str, str], tag: str | None) -> None:
         claim = _Claim(owner=self._token, uploads=uploads, **self._details)

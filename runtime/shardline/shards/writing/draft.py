@@ -61,7 +61,7 @@ class Draft:
     """
 
     def __init__(self, store: Store, origin: str) -> None:
-        self.store = OwnedStore(store, _CLAIM_KEY, "command")
+        self.store = OwnedStore(store, _CLAIM_KEY, "command", self._require_unpublished)
         self.steps: list[Step] = []
         self._base = store
         self._claim = _Claim(origin=origin, folders=[])
