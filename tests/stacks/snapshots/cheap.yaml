@@ -11,7 +11,10 @@ inference:
       Properties: {MaxSize: '1', MinSize: '1'}
       UpdatePolicy:
         AutoScalingRollingUpdate: {MinInstancesInService: 0}
+    FleetGroupScalingPolicyBacklogFFB75086: (removed)
     FleetGroupScalingPolicyCpu384BCD1A: (removed)
+    FleetServerLogsC6A7F6D2:
+      Properties: {RetentionInDays: 14}
     FleetTemplateFD614FF5:
       Properties:
         LaunchTemplateData:

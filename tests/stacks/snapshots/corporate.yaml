@@ -137,7 +137,8 @@ inference:
           - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
             Effect: Allow
             Resource:
-              Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+            - Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+            - Fn::GetAtt: [FleetServerLogsC6A7F6D2, Arn]
           - {Action: 's3:ListBucket', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
           - Action: s3:GetObject
             Effect: Allow
@@ -169,6 +170,13 @@ inference:
           Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
         ToPort: 8000
       Type: AWS::EC2::SecurityGroupIngress
+    FleetServerLogsC6A7F6D2:
+      Properties:
+        RetentionInDays: 365
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
     FleetTemplateFD614FF5:
       Properties:
         LaunchTemplateData:
@@ -317,13 +325,37 @@ monitoring:
         - {Key: 'shardline:project', Value: shardline}
         - {Key: Team, Value: vision}
       Type: AWS::Budgets::Budget
+    AlertsDroppedCanariesE5A22163:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
     AlertsFailedJobs1F99AF09:
       Properties:
         Tags:
         - {Key: CostCenter, Value: '4711'}
         - {Key: 'shardline:project', Value: shardline}
         - {Key: Team, Value: vision}
+    AlertsFailedNodes4F202AB6:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
     AlertsIdleGpusF13CF853:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    AlertsServerErrors3C675050:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    AlertsSlowReplies63AFD3A7:
       Properties:
         Tags:
         - {Key: CostCenter, Value: '4711'}
@@ -349,6 +381,12 @@ monitoring:
         TopicArn: {Ref: AlertsTopicCF7C81C9}
       Type: AWS::SNS::Subscription
     AlertsUnhealthyEndpoint98FAC85A:
+      Properties:
+        Tags:
+        - {Key: CostCenter, Value: '4711'}
+        - {Key: 'shardline:project', Value: shardline}
+        - {Key: Team, Value: vision}
+    AlertsUnloadedModelsB0CBF317:
       Properties:
         Tags:
         - {Key: CostCenter, Value: '4711'}
@@ -455,6 +493,155 @@ storage:
         - {Key: CostCenter, Value: '4711'}
         - {Key: 'shardline:project', Value: shardline}
         - {Key: Team, Value: vision}
+    TeamReleaser19149BC5:
+      Metadata:
+        cdk_nag:
+          rules_to_suppress:
+            6: {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::example-data-lake/vision/shards/*]'}
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: cloudformation:DescribeStacks
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-inference/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref":
+                "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-storage/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-training/*']
+          - Action: ['batch:DescribeComputeEnvironments', 'batch:DescribeJobDefinitions', 'batch:DescribeJobQueues', 'batch:DescribeJobs', 'batch:ListJobs', 'ec2:DescribeCapacityReservations', 'servicequotas:GetServiceQuota']
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:DescribeLogStreams', 'logs:FilterLogEvents', 'logs:GetLogEvents']
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:log-group:shardline-inference-Fleet*', 'arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref":
+                "AWS::AccountId"}>:log-group:shardline-training-Fleet*']
+          - Action: s3:ListBucket
+            Condition:
+              StringLike: {'s3:prefix': vision/shards/*}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake'
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake/vision/shards/*', '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: ['arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', 'arn:aws:kms:us-east-1:111122223333:key/22222222-2222-2222-2222-222222222222']
+          - Action: s3:ListBucket
+            Effect: Allow
+            Resource:
+            - Fn::GetAtt: [BucketsModels32F0CFE2, Arn]
+            - Fn::GetAtt: [BucketsRunsD4F8753A, Arn]
+          - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+            Effect: Allow
+            Resource: '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*/promoted.json'
+          - Action: kms:GenerateDataKey
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111
+    TeamSubmitterAC9F6F97:
+      Metadata:
+        cdk_nag:
+          rules_to_suppress:
+            6: {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::example-data-lake/vision/shards/*]'}
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: cloudformation:DescribeStacks
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-inference/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref":
+                "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-storage/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-training/*']
+          - Action: ['batch:DescribeComputeEnvironments', 'batch:DescribeJobDefinitions', 'batch:DescribeJobQueues', 'batch:DescribeJobs', 'batch:ListJobs', 'ec2:DescribeCapacityReservations', 'servicequotas:GetServiceQuota']
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:DescribeLogStreams', 'logs:FilterLogEvents', 'logs:GetLogEvents']
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:log-group:shardline-inference-Fleet*', 'arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref":
+                "AWS::AccountId"}>:log-group:shardline-training-Fleet*']
+          - Action: s3:ListBucket
+            Condition:
+              StringLike: {'s3:prefix': vision/shards/*}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake'
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake/vision/shards/*', '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+          - Action: ['kms:Decrypt', 'kms:GenerateDataKey']
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: ['arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', 'arn:aws:kms:us-east-1:111122223333:key/22222222-2222-2222-2222-222222222222']
+          - Action: s3:ListBucket
+            Effect: Allow
+            Resource:
+            - Fn::GetAtt: [BucketsModels32F0CFE2, Arn]
+            - Fn::GetAtt: [BucketsRunsD4F8753A, Arn]
+          - Action: ['batch:SubmitJob', 'batch:TagResource']
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-queue/shardline-multi-node', 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref":
+                "AWS::AccountId"}>:job-queue/shardline-single-node', 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-queue/shardline_*']
+          - Action: ['batch:SubmitJob', 'batch:TagResource']
+            Condition:
+              StringEquals: {'aws:ResourceTag/shardline:project': shardline}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-definition/*:*'
+          - Action: ['batch:SubmitJob', 'batch:TagResource']
+            Condition:
+              StringEqualsIfExists: {'aws:ResourceTag/shardline:project': shardline}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job/*'
+          - Action: batch:TerminateJob
+            Condition:
+              StringEquals: {'aws:ResourceTag/shardline:project': shardline}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job/*'
+          - Action: ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:PutObject']
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake/vision/shards/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+          - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+            Effect: Allow
+            Resource: '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*/*/*'
+          - Action: s3:PutObject
+            Condition:
+              'Null': {'s3:if-none-match': 'true'}
+            Effect: Deny
+            Resource: '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*/card.json'
+    TeamViewer30AF04B5:
+      Metadata:
+        cdk_nag:
+          rules_to_suppress:
+            6: {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:s3:::example-data-lake/vision/shards/*]'}
+      Properties:
+        PolicyDocument:
+          Statement:
+          - Action: cloudformation:DescribeStacks
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-inference/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref":
+                "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-storage/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-training/*']
+          - Action: ['batch:DescribeComputeEnvironments', 'batch:DescribeJobDefinitions', 'batch:DescribeJobQueues', 'batch:DescribeJobs', 'batch:ListJobs', 'ec2:DescribeCapacityReservations', 'servicequotas:GetServiceQuota']
+            Effect: Allow
+            Resource: '*'
+          - Action: ['logs:DescribeLogStreams', 'logs:FilterLogEvents', 'logs:GetLogEvents']
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:log-group:shardline-inference-Fleet*', 'arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref":
+                "AWS::AccountId"}>:log-group:shardline-training-Fleet*']
+          - Action: s3:ListBucket
+            Condition:
+              StringLike: {'s3:prefix': vision/shards/*}
+            Effect: Allow
+            Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake'
+          - Action: s3:GetObject
+            Effect: Allow
+            Resource: ['arn:<{"Ref": "AWS::Partition"}>:s3:::example-data-lake/vision/shards/*', '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+          - Action: kms:Decrypt
+            Condition:
+              StringLike: {'kms:ViaService': s3.*.amazonaws.com}
+            Effect: Allow
+            Resource: ['arn:aws:kms:us-east-1:111122223333:key/11111111-1111-1111-1111-111111111111', 'arn:aws:kms:us-east-1:111122223333:key/22222222-2222-2222-2222-222222222222']
+          - Action: s3:ListBucket
+            Effect: Allow
+            Resource:
+            - Fn::GetAtt: [BucketsModels32F0CFE2, Arn]
+            - Fn::GetAtt: [BucketsRunsD4F8753A, Arn]
 training:
   Mappings: {FleetJobsImageRegistries48224503: (removed)}
   Resources:

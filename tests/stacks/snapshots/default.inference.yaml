@@ -229,6 +229,8 @@ Outputs:
   LoadBalancerDnsName:
     Value:
       Fn::GetAtt: [FleetEndpointLoadBalancerA80D9C73, DNSName]
+  ServerLogGroup:
+    Value: {Ref: FleetServerLogsC6A7F6D2}
 Parameters:
   BootstrapVersion: {Default: /cdk-bootstrap/hnb659fds/version, Description: 'Version of the CDK Bootstrap resources in this environment, automatically retrieved from SSM Parameter Store. [cdk:skip]', Type: 'AWS::SSM::Parameter::Value<String>'}
   CacheVolumeGiB: {Default: 30, Description: Size of the gp3 cache volume. A type with NVMe disks uses those and gets none., MaxValue: 16384, MinValue: 1, Type: Number}
@@ -387,6 +389,17 @@ Resources:
         PauseTime: PT25M
         SuspendProcesses: [AlarmNotification, AZRebalance, HealthCheck, InstanceRefresh, ReplaceUnhealthy, ScheduledActions]
         WaitOnResourceSignals: true
+  FleetGroupScalingPolicyBacklogFFB75086:
+    Condition: FleetGroupHasRoom798DADC9
+    DependsOn: [FleetNodeRoleDefaultPolicy22FA215E, FleetNodeRole350E4FAB]
+    Properties:
+      AutoScalingGroupName: {Ref: FleetGroupASGF037160E}
+      EstimatedInstanceWarmup: 300
+      PolicyType: TargetTrackingScaling
+      TargetTrackingConfiguration:
+        CustomizedMetricSpecification: {MetricName: Backlog, Namespace: Shardline/shardline, Statistic: Average}
+        TargetValue: 25
+    Type: AWS::AutoScaling::ScalingPolicy
   FleetGroupScalingPolicyCpu384BCD1A:
     Condition: FleetGroupHasRoom798DADC9
     DependsOn: [FleetNodeRoleDefaultPolicy22FA215E, FleetNodeRole350E4FAB]
@@ -431,7 +444,8 @@ Resources:
         - Action: ['logs:CreateLogStream', 'logs:PutLogEvents']
           Effect: Allow
           Resource:
-            Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+          - Fn::GetAtt: [FleetBootLogsF36D5F1F, Arn]
+          - Fn::GetAtt: [FleetServerLogsC6A7F6D2, Arn]
         - {Action: 's3:ListBucket', Effect: Allow, Resource: 'arn:<{"Ref": "AWS::Partition"}>:s3:::<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>'}
         - Action: s3:GetObject
           Effect: Allow
@@ -464,6 +478,14 @@ Resources:
         Fn::GetAtt: [FleetEndpointSecurityGroup874EDD6F, GroupId]
       ToPort: 8000
     Type: AWS::EC2::SecurityGroupIngress
+  FleetServerLogsC6A7F6D2:
+    DeletionPolicy: Retain
+    Properties:
+      RetentionInDays: 90
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+    Type: AWS::Logs::LogGroup
+    UpdateReplacePolicy: Retain
   FleetTemplateFD614FF5:
     DependsOn: [FleetNodeRoleDefaultPolicy22FA215E, FleetNodeRole350E4FAB]
     Properties:
@@ -485,6 +507,7 @@ Resources:
           Arn:
             Fn::GetAtt: [FleetTemplateProfileC206A51B, Arn]
         ImageId: {Ref: SsmParameterValueawsserviceamiamazonlinuxlatestal2023amikerneldefaultx8664C96584B6F00A464EAD1953AFF4B05118Parameter}
+        InstanceInitiatedShutdownBehavior: terminate
         InstanceType: {Ref: InstanceType}
         MetadataOptions: {HttpPutResponseHopLimit: 1, HttpTokens: required}
         Monitoring: {Enabled: true}
@@ -499,244 +522,60 @@ Resources:
           Tags:
           - {Key: Name, Value: shardline-inference/Fleet/Template}
           - {Key: 'shardline:project', Value: shardline}
-        UserData: |-
-          <base64>
-          #!/bin/bash
-          mkdir -p /etc/shardline /usr/local/lib/shardline /var/lib/shardline
-          cat > /etc/shardline/node.env <<'EOF'
-          REGION=<{"Ref": "AWS::Region"}>
-          LOG_GROUP=<{"Ref": "FleetBootLogsF36D5F1F"}>
-          LOG_FILE=/var/lib/shardline/boot.log
-          STATUS_FILE=/var/lib/shardline/boot.status
-          STATUS_OK=ok
-          EBS_DEVICE=/dev/sdf
-          CACHE=/mnt/shardline/cache
-          LOADER_CACHE=/mnt/shardline/cache/loader
-          WORK_DIR=/mnt/shardline/cache/work
-          BUCKET=<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>
-          PREFIX=''
-          MOUNT=/mnt/shardline/models
-          MOUNT_CACHE=/mnt/shardline/cache/mountpoint
-          MOUNT_SHARE=35
-          BUNDLE=<{"Fn::Sub": "s3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz"}>
-          READY_URL=http://127.0.0.1:8000/v2/health/ready
-          EOF
-          cat > /usr/local/lib/shardline/common.sh <<'EOF'
-          set -euo pipefail
-          pause=${PAUSE_SECONDS:-10}
-          say() { echo "$(date -u +%T) $*"; }
-          retry() {
-          for _ in 1 2 3 4 5; do
-          "$@" && return
-          say "retrying: $*"
-          sleep "$pause"
-          done
-          "$@"
-          }
-          need() { command -v "$1" >/dev/null || retry dnf install -y -q "$2"; }
-          EOF
-          cat > /usr/local/lib/shardline/boot.sh <<'EOF'
-          #!/bin/bash
-          cd "${0%/*}" || exit
-          . ./common.sh
-          step() {
-          status="failed: $1"
-          say "$1"
-          }
-          finish() {
-          echo "$status" >"$STATUS_FILE"
-          say "boot $status"
-          ./ship-log.sh || say "the log was not sent to CloudWatch"
-          }
-          : >"$LOG_FILE"
-          echo booting >"$STATUS_FILE"
-          trap finish EXIT
-          step "installing packages"
-          need aws awscli-2
-          need mkfs.xfs xfsprogs
-          need mount-s3 mount-s3
-          step "building the cache volume"
-          ./cache.sh
-          step "mounting s3://$BUCKET/$PREFIX on $MOUNT"
-          retry systemctl start shardline-mount
-          if [[ -e server.sh ]]; then
-          step "starting the server"
-          ./server.sh
-          fi
-          status=$STATUS_OK
-          EOF
-          cat > /usr/local/lib/shardline/cache.sh <<'EOF'
-          #!/bin/bash
-          . "${0%/*}/common.sh"
-          shopt -s nullglob
-          blank() { [[ -b $1 ]] && found=$(wipefs -n "$1") && [[ -z $found ]]; }
-          labelled() { blkid -c /dev/null -l -t LABEL=shardline -o device; }
-          create() {
-          disks=()
-          for link in /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*; do
-          disk=$(readlink -f "$link")
-          if [[ $link != *-part* && " ${disks[*]} " != *" $disk "* ]] && blank "$disk"; then
-          disks+=("$disk")
-          fi
-          done
-          options=()
-          if blank "$EBS_DEVICE"; then
-          device=$EBS_DEVICE
-          elif ((${#disks[@]} > 1)); then
-          need mdadm mdadm
-          device=/dev/md/shardline
-          mdadm --create "$device" --run --level=0 --homehost=any --raid-devices=${#disks[@]} "${disks[@]}"
-          options=(-l su=8b)
-          elif ((${#disks[@]})); then
-          device=${disks[0]}
-          else
-          say "no blank disk: using half of the root disk's free space"
-          device=$CACHE.img
-          [[ -e $device ]] && return
-          fallocate -l "$(($(df -m --output=avail "$CACHE" | tail -1) / 2))M" "$device"
-          fi
-          mkfs.xfs -q -K -L shardline "${options[@]}" "$device"
-          }
-          mkdir -p "$CACHE"
-          if ! mountpoint -q "$CACHE"; then
-          udevadm settle || true
-          labelled >/dev/null || mdadm --assemble --scan 2>/dev/null || true
-          device=$(labelled) || create
-          mount -o noatime "$device" "$CACHE"
-          fi
-          mkdir -p "$MOUNT_CACHE"
-          install -d -m 1777 "$LOADER_CACHE" "$WORK_DIR"
-          df -h "$CACHE"
-          EOF
-          cat > /usr/local/lib/shardline/mount.sh <<'EOF'
-          #!/bin/bash
-          . "${0%/*}/common.sh"
-          size=$(df -m --output=size "$CACHE" | tail -1)
-          options=(--read-only --allow-other --cache "$MOUNT_CACHE" --max-cache-size $((size * MOUNT_SHARE / 100)))
-          options+=(--negative-metadata-ttl minimal)
-          [[ -z $PREFIX ]] || options+=("--prefix=$PREFIX")
-          if [[ $(mount-s3 --help) == *--memory-target* ]]; then
-          mib=$(awk '/^MemTotal/ {print int($2 / 1024 / 32)}' /proc/meminfo)
-          options+=(--memory-target $((mib < 512 ? 512 : mib > 4096 ? 4096 : mib)))
-          fi
-          mkdir -p "$MOUNT"
-          exec mount-s3 "${options[@]}" "$BUCKET" "$MOUNT"
-          EOF
-          cat > /usr/local/lib/shardline/ship-log.sh <<'EOF'
-          #!/bin/bash
-          . "${0%/*}/common.sh"
-          stream=(--region "$REGION" --cli-connect-timeout 5 --log-group-name "$LOG_GROUP")
-          stream+=(--log-stream-name "$(</var/lib/cloud/data/instance-id)")
-          tail -n 2000 "$LOG_FILE" | tail -c 200000 | python3 -c '
-          import json, sys, time
-          lines = sys.stdin.buffer.read().decode(errors="replace").splitlines()
-          print(json.dumps([{"timestamp": int(time.time() * 1000), "message": line} for line in lines if line]))
-          ' >"$LOG_FILE.json"
-          aws logs create-log-stream "${stream[@]}" 2>/dev/null || true
-          aws logs put-log-events "${stream[@]}" --log-events "file://$LOG_FILE.json" >/dev/null
-          EOF
-          cat > /etc/systemd/system/shardline-boot.service <<'EOF'
-          [Unit]
-          Description=Shardline boot
-          Wants=network-online.target
-          After=network-online.target
-          Before=ecs.service
-          [Service]
-          Type=oneshot
-          RemainAfterExit=yes
-          TimeoutStartSec=20min
-          EnvironmentFile=/etc/shardline/node.env
-          ExecStart=/usr/local/lib/shardline/boot.sh
-          StandardOutput=append:/var/lib/shardline/boot.log
-          [Install]
-          WantedBy=multi-user.target
-          EOF
-          cat > /etc/systemd/system/shardline-mount.service <<'EOF'
-          [Unit]
-          Description=Mountpoint for S3
-          After=network-online.target
-          [Service]
-          Type=forking
-          EnvironmentFile=/etc/shardline/node.env
-          ExecStart=/usr/local/lib/shardline/mount.sh
-          ExecStopPost=-/usr/bin/umount -lq ${MOUNT}
-          StandardOutput=append:/var/lib/shardline/boot.log
-          Restart=always
-          RestartSec=5
-          OOMScoreAdjust=-900
-          EOF
-          cat > /usr/local/lib/shardline/server.sh <<'EOF'
-          #!/bin/bash
-          . "${0%/*}/common.sh"
-          venv=/opt/shardline
-          if [[ ! -e $venv/installed ]]; then
-          need python3.12 python3.12
-          export TMPDIR=$WORK_DIR
-          archive=$WORK_DIR/runtime.pyz
-          retry aws s3 cp --region "$REGION" --only-show-errors "$BUNDLE" "$archive"
-          python3.12 -m venv --clear "$venv"
-          retry "$venv/bin/python" "$archive" install
-          rm "$archive"
-          sync -f "$venv"
-          touch "$venv/installed"
-          fi
-          id shardline &>/dev/null || useradd --system --no-create-home --shell /sbin/nologin shardline
-          systemctl start shardline-serve
-          deadline=$((SECONDS + ${READY_SECONDS:-420}))
-          until curl -fs --noproxy '*' --max-time 5 -o /dev/null "$READY_URL"; do
-          if ((SECONDS > deadline)); then
-          say "$READY_URL never answered 200"
-          journalctl -u shardline-serve -n 100 --no-pager
-          exit 1
-          fi
-          sleep 1
-          done
-          EOF
-          cat > /usr/local/lib/shardline/signal.sh <<'EOF'
-          #!/bin/bash
-          . "${0%/*}/common.sh"
-          need /opt/aws/bin/cfn-signal aws-cfn-bootstrap
-          /opt/aws/bin/cfn-signal "$@" || say "no signal was accepted, which is normal outside a deploy"
-          EOF
-          cat > /etc/systemd/system/shardline-serve.service <<'EOF'
-          [Unit]
-          Description=Shardline model server
-          After=network-online.target shardline-mount.service
-          [Service]
-          User=shardline
-          Environment=HOME=/mnt/shardline/cache/work TMPDIR=/mnt/shardline/cache/work
-          EnvironmentFile=/etc/shardline/serve.env
-          ExecStart=/opt/shardline/bin/shardline serve
-          Restart=always
-          RestartSec=3
-          TimeoutStopSec=325
-          OOMPolicy=continue
-          LimitNOFILE=65536
-          NoNewPrivileges=yes
-          PrivateTmp=yes
-          ProtectHome=yes
-          ProtectSystem=strict
-          ReadWritePaths=/mnt/shardline/cache/work
-          EOF
-          chmod +x /usr/local/lib/shardline/*
-          cat > /etc/shardline/serve.env <<'EOF'
-          AWS_DEFAULT_REGION=<{"Ref": "AWS::Region"}>
-          SHARDLINE_BUNDLE=<{"Fn::Sub": "s3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz"}>
-          SHARDLINE_MODELS_MOUNT=/mnt/shardline/models
-          SHARDLINE_PORT=8000
-          SHARDLINE_PROJECT=shardline
-          SHARDLINE_MODELS=s3://<{"Fn::ImportValue": "shardline-storage:ModelsBucket"}>
-          SHARDLINE_METRICS_NAMESPACE=Shardline/shardline
-          SHARDLINE_HOST=0.0.0.0
-          SHARDLINE_GRPC_PORT=8001
-          EOF
-          systemctl enable shardline-boot
-          systemctl start shardline-boot
-          result=$?
-          cat /var/lib/shardline/boot.log
-          /usr/local/lib/shardline/signal.sh --exit-code "$result" --region <{"Ref": "AWS::Region"}> --stack <{"Ref": "AWS::StackName"}> --resource FleetGroupASGF037160E
-          exit "$result"
-          </base64>
+        UserData: "<base64>\n#!/bin/bash\nmkdir -p /etc/shardline /usr/local/lib/shardline /var/lib/shardline\ncat > /etc/shardline/node.env <<'EOF'\nREGION=<{\"Ref\": \"AWS::Region\"}>\nLOG_GROUP=<{\"\
+          Ref\": \"FleetBootLogsF36D5F1F\"}>\nLOG_FILE=/var/lib/shardline/boot.log\nSTATUS_FILE=/var/lib/shardline/boot.status\nSTATUS_OK=ok\nRETIRED='out of service:'\nNAMESPACE=Shardline/shardline\nFAULT_METRIC=FailedNodes\n\
+          EBS_DEVICE=/dev/sdf\nCACHE=/mnt/shardline/cache\nLOADER_CACHE=/mnt/shardline/cache/loader\nWORK_DIR=/mnt/shardline/cache/work\nBUCKET=<{\"Fn::ImportValue\": \"shardline-storage:ModelsBucket\"\
+          }>\nPREFIX=''\nMOUNT=/mnt/shardline/models\nMOUNT_CACHE=/mnt/shardline/cache/mountpoint\nMOUNT_SHARE=35\nBUNDLE=<{\"Fn::Sub\": \"s3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz\"\
+          }>\nREADY_URL=http://127.0.0.1:8000/v2/health/ready\nLIVE_URL=http://127.0.0.1:8000/v2/health/live\nSERVER_LOG=/var/log/shardline-serve.log\nEOF\ncat > /usr/local/lib/shardline/common.sh <<'EOF'\n\
+          set -euo pipefail\ncd \"${0%/*}\"\npause=${PAUSE_SECONDS:-10}\nsay() { echo \"$(date -u +%T) $*\"; }\nretry() {\n\tfor _ in 1 2 3 4 5; do\n\t\t\"$@\" && return\n\t\tsay \"retrying: $*\"\n\t\t\
+          sleep \"$pause\"\n\tdone\n\t\"$@\"\n}\nneed() {\n\tcommand -v \"$1\" >/dev/null && return\n\tsay \"dnf install $2\"\n\tretry dnf install -y -q \"$2\"\n}\nmetric() {\n\taws cloudwatch put-metric-data\
+          \ --region \"$REGION\" --namespace \"$NAMESPACE\" \\\n\t\t--metric-name \"$1\" --unit \"$2\" --value \"$3\" || true\n}\nEOF\ncat > /usr/local/lib/shardline/boot.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\
+          \nstep() {\n\tstatus=\"failed: $1\"\n\tsay \"$1\"\n}\nfinish() {\n\techo \"$status\" >\"$STATUS_FILE\"\n\tsay \"boot $status\"\n\t./ship-log.sh <\"$LOG_FILE\" || say \"the log was not sent to\
+          \ CloudWatch\"\n}\n: >\"$LOG_FILE\"\necho booting >\"$STATUS_FILE\"\ntrap finish EXIT\nstep \"installing packages\"\n./packages.sh\nsay \"$(</var/lib/cloud/data/instance-id) has $(mount-s3 --version)\"\
+          \nstep \"building the cache volume\"\n./cache.sh\nstep \"mounting s3://$BUCKET/$PREFIX on $MOUNT\"\nretry systemctl start shardline-mount\nif [[ -e check-gpus.sh ]]; then\n\tstep \"checking the\
+          \ GPUs\"\n\t./check-gpus.sh\nfi\nif [[ -e server.sh ]]; then\n\tstep \"starting the server\"\n\t./server.sh\nfi\nstatus=$STATUS_OK\nEOF\ncat > /usr/local/lib/shardline/packages.sh <<'EOF'\n#!/bin/bash\n\
+          . \"${0%/*}/common.sh\"\nneed aws awscli-2\nneed mkfs.xfs xfsprogs\nneed mount-s3 mount-s3\n[[ ! -e install-server.sh ]] || ./install-server.sh\nEOF\ncat > /usr/local/lib/shardline/cache.sh <<'EOF'\n\
+          #!/bin/bash\n. \"${0%/*}/common.sh\"\nshopt -s nullglob\nblank() { [[ -b $1 ]] && found=$(wipefs -n \"$1\") && [[ -z $found ]]; }\nlabelled() { blkid -c /dev/null -l -t LABEL=shardline -o device;\
+          \ }\ncreate() {\n\tdisks=()\n\tfor link in /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*; do\n\t\tdisk=$(readlink -f \"$link\")\n\t\tif [[ $link != *-part* && \" ${disks[*]} \" != *\"\
+          \ $disk \"* ]] && blank \"$disk\"; then\n\t\t\tdisks+=(\"$disk\")\n\t\tfi\n\tdone\n\toptions=()\n\tif blank \"$EBS_DEVICE\"; then\n\t\tdevice=$EBS_DEVICE\n\telif ((${#disks[@]} > 1)); then\n\t\
+          \tneed mdadm mdadm\n\t\tdevice=/dev/md/shardline\n\t\tmdadm --create \"$device\" --run --level=0 --homehost=any --raid-devices=${#disks[@]} \"${disks[@]}\"\n\t\toptions=(-l su=8b)\n\telif ((${#disks[@]}));\
+          \ then\n\t\tdevice=${disks[0]}\n\telse\n\t\tsay \"no blank disk: using half of the root disk's free space\"\n\t\tdevice=$CACHE.img\n\t\t[[ -e $device ]] && return\n\t\tfallocate -l \"$(($(df -m\
+          \ --output=avail \"$CACHE\" | tail -1) / 2))M\" \"$device\"\n\tfi\n\tmkfs.xfs -q -K -L shardline \"${options[@]}\" \"$device\"\n}\nmkdir -p \"$CACHE\"\nif ! mountpoint -q \"$CACHE\"; then\n\t\
+          udevadm settle || true\n\tlabelled >/dev/null || mdadm --assemble --scan 2>/dev/null || true\n\tdevice=$(labelled) || create\n\tmount -o noatime \"$device\" \"$CACHE\"\nfi\nmkdir -p \"$MOUNT_CACHE\"\
+          \ninstall -d -m 1777 \"$LOADER_CACHE\" \"$WORK_DIR\"\ndf -h \"$CACHE\"\nEOF\ncat > /usr/local/lib/shardline/mount.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nsize=$(df -m --output=size \"\
+          $CACHE\" | tail -1)\noptions=(--read-only --allow-other --cache \"$MOUNT_CACHE\" --max-cache-size $((size * MOUNT_SHARE / 100)))\noptions+=(--negative-metadata-ttl minimal)\n[[ -z $PREFIX ]] ||\
+          \ options+=(\"--prefix=$PREFIX\")\nif [[ $(mount-s3 --help) == *--memory-target* ]]; then\n\tmib=$(awk '/^MemTotal/ {print int($2 / 1024 / 32)}' /proc/meminfo)\n\toptions+=(--memory-target $((mib\
+          \ < 512 ? 512 : mib > 4096 ? 4096 : mib)))\nfi\nmkdir -p \"$MOUNT\"\nexec mount-s3 \"${options[@]}\" \"$BUCKET\" \"$MOUNT\"\nEOF\ncat > /usr/local/lib/shardline/ship-log.sh <<'EOF'\n#!/bin/bash\n\
+          . \"${0%/*}/common.sh\"\nstream=(--region \"$REGION\" --cli-connect-timeout 5 --log-group-name \"$LOG_GROUP\")\nstream+=(--log-stream-name \"$(</var/lib/cloud/data/instance-id)\")\ntail -n 2000\
+          \ | tail -c 200000 | python3 -c '\nimport json, sys, time\nlines = sys.stdin.buffer.read().decode(errors=\"replace\").splitlines()\nprint(json.dumps([{\"timestamp\": int(time.time() * 1000), \"\
+          message\": line} for line in lines if line]))\n' >\"$LOG_FILE.json\"\naws logs create-log-stream \"${stream[@]}\" 2>/dev/null || true\naws logs put-log-events \"${stream[@]}\" --log-events \"\
+          file://$LOG_FILE.json\" >/dev/null\nEOF\ncat > /usr/local/lib/shardline/retire.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nif [[ ${LIVE_URL-} ]] && curl -fs --noproxy '*' --max-time 5 -o\
+          \ /dev/null \"$LIVE_URL\"; then\n\texit\nfi\nsystemctl stop --no-block ecs 2>/dev/null || true\nsay \"$RETIRED $(<\"$STATUS_FILE\")\" | tee -a \"$LOG_FILE\" | ./ship-log.sh || true\nmetric \"\
+          $FAULT_METRIC\" Count 1\n[[ ${KEEP_FAILED-} ]] || systemctl poweroff\nEOF\ncat > /etc/systemd/system/shardline-boot.service <<'EOF'\n[Unit]\nDescription=Shardline boot\nWants=network-online.target\n\
+          After=network-online.target\nBefore=ecs.service\nOnFailure=shardline-retire.service\n[Service]\nType=oneshot\nRemainAfterExit=yes\nTimeoutStartSec=20min\nEnvironmentFile=/etc/shardline/node.env\n\
+          ExecStart=/usr/local/lib/shardline/boot.sh\nStandardOutput=append:/var/lib/shardline/boot.log\n[Install]\nWantedBy=multi-user.target\nEOF\ncat > /etc/systemd/system/shardline-mount.service <<'EOF'\n\
+          [Unit]\nDescription=Mountpoint for S3\nAfter=network-online.target\nBefore=ecs.service docker.service\n[Service]\nType=forking\nEnvironmentFile=/etc/shardline/node.env\nExecStart=/usr/local/lib/shardline/mount.sh\n\
+          ExecStopPost=-/usr/bin/umount -lq ${MOUNT}\nStandardOutput=append:/var/lib/shardline/boot.log\nRestart=always\nRestartSec=5\nOOMScoreAdjust=-900\nEOF\ncat > /etc/systemd/system/shardline-retire.service\
+          \ <<'EOF'\n[Unit]\nDescription=Shardline failed node\nAfter=cloud-final.service\n[Service]\nType=oneshot\nEnvironmentFile=/etc/shardline/node.env\nExecStart=/usr/local/lib/shardline/retire.sh\n\
+          EOF\ncat > /usr/local/lib/shardline/install-server.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nneed logrotate logrotate || say \"the server's log will not be rotated\"\nneed /opt/aws/amazon-cloudwatch-agent/bin/amazon-cloudwatch-agent-ctl\
+          \ amazon-cloudwatch-agent ||\n\tsay \"the CloudWatch agent was not installed\"\nvenv=/opt/shardline\nif ! grep -qsxF \"$BUNDLE\" \"$venv/installed\"; then\n\tneed python3.12 python3.12\n\tsay\
+          \ \"pip install $BUNDLE\"\n\texport TMPDIR=/var/tmp\n\tarchive=$TMPDIR/runtime.pyz\n\tretry aws s3 cp --region \"$REGION\" --only-show-errors \"$BUNDLE\" \"$archive\"\n\tpython3.12 -m venv --clear\
+          \ \"$venv\"\n\tretry \"$venv/bin/python\" \"$archive\" install\n\trm \"$archive\"\n\t\"$venv/bin/python\" -m compileall -qq -j0 \"$venv/lib\" || true\n\tsync -f \"$venv\"\n\techo \"$BUNDLE\" >\"\
+          $venv/installed\"\nfi\nEOF\ncat > /usr/local/lib/shardline/server.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nif [[ -e /etc/shardline/logs.json ]]; then\n\t/opt/aws/amazon-cloudwatch-agent/bin/amazon-cloudwatch-agent-ctl\
+          \ -a fetch-config -m ec2 -s \\\n\t\t-c file:/etc/shardline/logs.json >/dev/null || say \"the server's log will not reach CloudWatch\"\nfi\nid shardline &>/dev/null || useradd --system --no-create-home\
+          \ --shell /sbin/nologin shardline\nsystemctl start shardline-serve\ndeadline=$((SECONDS + ${READY_SECONDS:-420}))\nuntil curl -fs --noproxy '*' --max-time 5 -o /dev/null \"$READY_URL\"; do\n\t\
+          if ((SECONDS > deadline)); then\n\t\tsay \"$READY_URL never answered 200\"\n\t\ttail -n 100 \"$SERVER_LOG\"\n\t\texit 1\n\tfi\n\tsleep 1\ndone\nEOF\ncat > /usr/local/lib/shardline/signal.sh <<'EOF'\n\
+          #!/bin/bash\n. \"${0%/*}/common.sh\"\nneed /opt/aws/bin/cfn-signal aws-cfn-bootstrap\n/opt/aws/bin/cfn-signal \"$@\" || say \"no signal was accepted, which is normal outside a deploy\"\nEOF\n\
+          cat > /etc/systemd/system/shardline-serve.service <<'EOF'\n[Unit]\nDescription=Shardline model server\nAfter=network-online.target shardline-mount.service\nAfter=amazon-cloudwatch-agent.service\n\
+          [Service]\nUser=shardline\nEnvironment=HOME=/mnt/shardline/cache/work TMPDIR=/mnt/shardline/cache/work\nEnvironmentFile=/etc/shardline/serve.env\nExecStart=/opt/shardline/bin/shardline serve\n\
+          StandardOutput=append:/var/log/shardline-serve.log\nRestart=always\nRestartSec=3\nTimeoutStopSec=325\nOOMPolicy=continue\nLimitNOFILE=65536\nNoNewPrivileges=yes\nPrivateTmp=yes\nProtectHome=yes\n\
+          ProtectSystem=strict\nReadWritePaths=/mnt/shardline/cache/work\nEOF\nchmod +x /usr/local/lib/shardline/*\ncat > /etc/shardline/serve.env <<'EOF'\nAWS_DEFAULT_REGION=<{\"Ref\": \"AWS::Region\"\
+          }>\nSHARDLINE_BUNDLE=<{\"Fn::Sub\": \"s3://cdk-hnb659fds-assets-${AWS::AccountId}-${AWS::Region}/ASSET_HASH.pyz\"}>\nSHARDLINE_MODELS_MOUNT=/mnt/shardline/models\nSHARDLINE_PORT=8000\nSHARDLINE_PROJECT=shardline\n\
+          SHARDLINE_MODELS=s3://<{\"Fn::ImportValue\": \"shardline-storage:ModelsBucket\"}>\nSHARDLINE_METRICS_NAMESPACE=Shardline/shardline\nSHARDLINE_HOST=0.0.0.0\nSHARDLINE_GRPC_PORT=8001\nEOF\nmkdir\
+          \ -p /etc/logrotate.d\ncat > /etc/logrotate.d/shardline <<'EOF'\n/var/log/shardline-serve.log {\ndaily\nrotate 2\ncopytruncate\nmissingok\n}\nEOF\ncat > /etc/shardline/logs.json <<'EOF'\n{\"agent\"\
+          : {\"usage_data\": false}, \"logs\": {\"logs_collected\": {\"files\": {\"collect_list\": [{\"file_path\": \"/var/log/shardline-serve.log\", \"log_group_name\": \"<{\"Ref\": \"FleetServerLogsC6A7F6D2\"\
+          }>\", \"log_stream_name\": \"{instance_id}\"}]}}}}\nEOF\nsystemctl enable shardline-boot\nsystemctl start shardline-boot\nresult=$?\ncat /var/lib/shardline/boot.log\n/usr/local/lib/shardline/signal.sh\
+          \ --exit-code \"$result\" --region <{\"Ref\": \"AWS::Region\"}> --stack <{\"Ref\": \"AWS::StackName\"}> --resource FleetGroupASGF037160E\nexit \"$result\"\n</base64>"
       TagSpecifications:
       - ResourceType: launch-template
         Tags:

@@ -7,6 +7,22 @@ Outputs:
 Parameters:
   BootstrapVersion: {Default: /cdk-bootstrap/hnb659fds/version, Description: 'Version of the CDK Bootstrap resources in this environment, automatically retrieved from SSM Parameter Store. [cdk:skip]', Type: 'AWS::SSM::Parameter::Value<String>'}
 Resources:
+  AlertsDroppedCanariesE5A22163:
+    Properties:
+      AlarmActions:
+      - {Ref: AlertsTopicCF7C81C9}
+      AlarmDescription: 'A server of shardline dropped a canary. Run: shardline rollback'
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      EvaluationPeriods: 1
+      MetricName: DroppedCanaries
+      Namespace: Shardline/shardline
+      Period: 60
+      Statistic: Maximum
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+      Threshold: 1
+      TreatMissingData: notBreaching
+    Type: AWS::CloudWatch::Alarm
   AlertsFailedJobs1F99AF09:
     Properties:
       EventPattern:
@@ -26,6 +42,22 @@ Resources:
           InputPathsMap: {detail-jobId: $.detail.jobId, detail-jobName: $.detail.jobName, detail-statusReason: $.detail.statusReason}
           InputTemplate: '"Job <detail-jobName> of shardline failed: <detail-statusReason>. Run: shardline logs <detail-jobId>"'
     Type: AWS::Events::Rule
+  AlertsFailedNodes4F202AB6:
+    Properties:
+      AlarmActions:
+      - {Ref: AlertsTopicCF7C81C9}
+      AlarmDescription: A node of shardline took itself out of service. Its boot log has the cause.
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      EvaluationPeriods: 1
+      MetricName: FailedNodes
+      Namespace: Shardline/shardline
+      Period: 60
+      Statistic: Sum
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+      Threshold: 1
+      TreatMissingData: notBreaching
+    Type: AWS::CloudWatch::Alarm
   AlertsIdleGpusF13CF853:
     Properties:
       AlarmActions:
@@ -38,6 +70,72 @@ Resources:
       Namespace: Shardline/shardline
       Period: 60
       Statistic: Minimum
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+      Threshold: 5
+      TreatMissingData: notBreaching
+    Type: AWS::CloudWatch::Alarm
+  AlertsServerErrors3C675050:
+    Properties:
+      AlarmActions:
+      - {Ref: AlertsTopicCF7C81C9}
+      AlarmDescription: The endpoint of shardline answers with 5xx.
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      EvaluationPeriods: 3
+      Metrics:
+      - {Expression: '100 * (FILL(servers, 0) + FILL(balancer, 0)) / requests', Id: expr_1, Label: 5xx replies (%), ReturnData: true}
+      - Id: servers
+        MetricStat:
+          Metric:
+            Dimensions:
+            - Name: LoadBalancer
+              Value: {'Fn::ImportValue': 'shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A'}
+            MetricName: HTTPCode_Target_5XX_Count
+            Namespace: AWS/ApplicationELB
+          Period: 60
+          Stat: Sum
+        ReturnData: false
+      - Id: balancer
+        MetricStat:
+          Metric:
+            Dimensions:
+            - Name: LoadBalancer
+              Value: {'Fn::ImportValue': 'shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A'}
+            MetricName: HTTPCode_ELB_5XX_Count
+            Namespace: AWS/ApplicationELB
+          Period: 60
+          Stat: Sum
+        ReturnData: false
+      - Id: requests
+        MetricStat:
+          Metric:
+            Dimensions:
+            - Name: LoadBalancer
+              Value: {'Fn::ImportValue': 'shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A'}
+            MetricName: RequestCount
+            Namespace: AWS/ApplicationELB
+          Period: 60
+          Stat: Sum
+        ReturnData: false
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+      Threshold: 5
+      TreatMissingData: notBreaching
+    Type: AWS::CloudWatch::Alarm
+  AlertsSlowReplies63AFD3A7:
+    Properties:
+      AlarmActions:
+      - {Ref: AlertsTopicCF7C81C9}
+      AlarmDescription: The endpoint of shardline is slow.
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Dimensions:
+      - Name: LoadBalancer
+        Value: {'Fn::ImportValue': 'shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A'}
+      EvaluationPeriods: 5
+      ExtendedStatistic: p99
+      MetricName: TargetResponseTime
+      Namespace: AWS/ApplicationELB
+      Period: 60
       Tags:
       - {Key: 'shardline:project', Value: shardline}
       Threshold: 5
@@ -99,6 +197,22 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
     Type: AWS::CloudWatch::Alarm
+  AlertsUnloadedModelsB0CBF317:
+    Properties:
+      AlarmActions:
+      - {Ref: AlertsTopicCF7C81C9}
+      AlarmDescription: A server of shardline cannot load a promoted version.
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      EvaluationPeriods: 2
+      MetricName: UnloadedModels
+      Namespace: Shardline/shardline
+      Period: 60
+      Statistic: Maximum
+      Tags:
+      - {Key: 'shardline:project', Value: shardline}
+      Threshold: 1
+      TreatMissingData: notBreaching
+    Type: AWS::CloudWatch::Alarm
   Dashboard7A714131:
     Properties:
       DashboardBody: '{"widgets":[{"type":"metric","width":6,"height":6,"x":0,"y":0,"properties":{"view":"timeSeries","title":"GPU use by node (%)","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","GpuUtilization",{"label":"Minimum","period":60,"stat":"Minimum"}],["Shardline/shardline","GpuUtilization",{"label":"Average","period":60}],["Shardline/shardline","GpuUtilization",{"label":"Maximum","period":60,"stat":"Maximum"}]],"yAxis":{"left":{"max":100,"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":6,"y":0,"properties":{"view":"timeSeries","title":"Time
@@ -112,9 +226,12 @@ Resources:
         "shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A"}>",{"period":60,"stat":"Sum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":18,"y":6,"properties":{"view":"timeSeries","title":"Servers","region":"<{"Ref":
         "AWS::Region"}>","metrics":[["AWS/ApplicationELB","HealthyHostCount","LoadBalancer","<{"Fn::ImportValue": "shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A"}>","TargetGroup","<{"Fn::ImportValue":
         "shardline-inference:ExportsOutputFnGetAttFleetEndpointHttp9CFC83EDTargetGroupFullName82AB3C5E"}>",{"period":60,"stat":"Maximum"}],["AWS/ApplicationELB","UnHealthyHostCount","LoadBalancer","<{"Fn::ImportValue":
-        "shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A"}>","TargetGroup","<{"Fn::ImportValue": "shardline-inference:ExportsOutputFnGetAttFleetEndpointHttp9CFC83EDTargetGroupFullName82AB3C5E"}>",{"period":60,"stat":"Minimum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":0,"y":12,"properties":{"view":"timeSeries","title":"Prompt
-        tokens a minute","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","PromptTokens",{"label":"Sum","period":60,"stat":"Sum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":6,"y":12,"properties":{"view":"timeSeries","title":"Generated
-        tokens a minute","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","GeneratedTokens",{"label":"Sum","period":60,"stat":"Sum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":12,"y":12,"properties":{"view":"timeSeries","title":"Time
+        "shardline-inference:ExportsOutputFnGetAttFleetEndpointLoadBalancerA80D9C73LoadBalancerFullName1826B41A"}>","TargetGroup","<{"Fn::ImportValue": "shardline-inference:ExportsOutputFnGetAttFleetEndpointHttp9CFC83EDTargetGroupFullName82AB3C5E"}>",{"period":60,"stat":"Minimum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":0,"y":12,"properties":{"view":"timeSeries","title":"Queue
+        in use (%)","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","Backlog",{"label":"Average","period":60}],["Shardline/shardline","Backlog",{"label":"Maximum","period":60,"stat":"Maximum"}]],"yAxis":{"left":{"max":100,"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":6,"y":12,"properties":{"view":"timeSeries","title":"Share
+        of requests failed, by version","region":"<{"Ref": "AWS::Region"}>","metrics":[[{"expression":"SEARCH(''{\"Shardline/shardline\",Model,Version} MetricName=\"FailedRequests\"'', ''Average'', 60)","period":60}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":12,"y":12,"properties":{"view":"timeSeries","title":"p99
+        latency (ms), by version","region":"<{"Ref": "AWS::Region"}>","metrics":[[{"expression":"SEARCH(''{\"Shardline/shardline\",Model,Version} MetricName=\"InferenceLatency\"'', ''p99'', 60)","period":60}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":0,"y":18,"properties":{"view":"timeSeries","title":"Prompt
+        tokens a minute","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","PromptTokens",{"label":"Sum","period":60,"stat":"Sum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":6,"y":18,"properties":{"view":"timeSeries","title":"Generated
+        tokens a minute","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","GeneratedTokens",{"label":"Sum","period":60,"stat":"Sum"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}},{"type":"metric","width":6,"height":6,"x":12,"y":18,"properties":{"view":"timeSeries","title":"Time
         to first token (ms)","region":"<{"Ref": "AWS::Region"}>","metrics":[["Shardline/shardline","TimeToFirstToken",{"label":"p50","period":60,"stat":"p50"}],["Shardline/shardline","TimeToFirstToken",{"label":"p99","period":60,"stat":"p99"}]],"yAxis":{"left":{"min":0,"showUnits":false}}}}]}'
       DashboardName: 'shardline-<{"Ref": "AWS::Region"}>'
       Tags:

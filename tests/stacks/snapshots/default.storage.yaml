@@ -14,7 +14,13 @@ Outputs:
     Export: {Name: 'shardline-storage:RunsBucket'}
     Value: {Ref: BucketsRunsD4F8753A}
   ModelsUri: {Value: 's3://<{"Ref": "BucketsModels32F0CFE2"}>'}
+  ReleaserPolicyArn:
+    Value: {Ref: TeamReleaser19149BC5}
   RunsUri: {Value: 's3://<{"Ref": "BucketsRunsD4F8753A"}>'}
+  SubmitterPolicyArn:
+    Value: {Ref: TeamSubmitterAC9F6F97}
+  ViewerPolicyArn:
+    Value: {Ref: TeamViewer30AF04B5}
 Parameters:
   BootstrapVersion: {Default: /cdk-bootstrap/hnb659fds/version, Description: 'Version of the CDK Bootstrap resources in this environment, automatically retrieved from SSM Parameter Store. [cdk:skip]', Type: 'AWS::SSM::Parameter::Value<String>'}
 Resources:
@@ -190,6 +196,182 @@ Resources:
         Version: '2012-10-17'
     Type: AWS::S3::BucketPolicy
     UpdateReplacePolicy: Retain
+  TeamReleaser19149BC5:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-inference/*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-storage/*]', reason: 'Objects, jobs and log groups are named at run time, and
+            IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-training/*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:logs:<AWS::Region>:<AWS::AccountId>:log-group:shardline-inference-Fleet*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:logs:<AWS::Region>:<AWS::AccountId>:log-group:shardline-training-Fleet*]', reason: 'Objects, jobs and log groups are named at run time, and
+            IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsDatasets939DDD85.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsModels32F0CFE2.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsRunsD4F8753A.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsModels32F0CFE2.Arn>/*/promoted.json]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+    Properties:
+      Description: Shardline releaser
+      Path: /
+      PolicyDocument:
+        Statement:
+        - Action: cloudformation:DescribeStacks
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-inference/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref":
+              "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-storage/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-training/*']
+        - Action: ['batch:DescribeComputeEnvironments', 'batch:DescribeJobDefinitions', 'batch:DescribeJobQueues', 'batch:DescribeJobs', 'batch:ListJobs', 'ec2:DescribeCapacityReservations', 'servicequotas:GetServiceQuota']
+          Effect: Allow
+          Resource: '*'
+        - Action: ['logs:DescribeLogStreams', 'logs:FilterLogEvents', 'logs:GetLogEvents']
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:log-group:shardline-inference-Fleet*', 'arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref":
+              "AWS::AccountId"}>:log-group:shardline-training-Fleet*']
+        - Action: s3:ListBucket
+          Effect: Allow
+          Resource:
+          - Fn::GetAtt: [BucketsDatasets939DDD85, Arn]
+          - Fn::GetAtt: [BucketsModels32F0CFE2, Arn]
+          - Fn::GetAtt: [BucketsRunsD4F8753A, Arn]
+        - Action: s3:GetObject
+          Effect: Allow
+          Resource: ['<{"Fn::GetAtt": ["BucketsDatasets939DDD85", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+        - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+          Effect: Allow
+          Resource: '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*/promoted.json'
+        Version: '2012-10-17'
+    Type: AWS::IAM::ManagedPolicy
+  TeamSubmitterAC9F6F97:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-inference/*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-storage/*]', reason: 'Objects, jobs and log groups are named at run time, and
+            IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-training/*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:logs:<AWS::Region>:<AWS::AccountId>:log-group:shardline-inference-Fleet*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:logs:<AWS::Region>:<AWS::AccountId>:log-group:shardline-training-Fleet*]', reason: 'Objects, jobs and log groups are named at run time, and
+            IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsDatasets939DDD85.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsModels32F0CFE2.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsRunsD4F8753A.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:batch:<AWS::Region>:<AWS::AccountId>:job-queue/shardline_*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot
+            scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:batch:<AWS::Region>:<AWS::AccountId>:job-definition/*:*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope
+            the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:batch:<AWS::Region>:<AWS::AccountId>:job/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls
+            that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsModels32F0CFE2.Arn>/*/*/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+    Properties:
+      Description: Shardline submitter
+      Path: /
+      PolicyDocument:
+        Statement:
+        - Action: cloudformation:DescribeStacks
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-inference/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref":
+              "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-storage/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-training/*']
+        - Action: ['batch:DescribeComputeEnvironments', 'batch:DescribeJobDefinitions', 'batch:DescribeJobQueues', 'batch:DescribeJobs', 'batch:ListJobs', 'ec2:DescribeCapacityReservations', 'servicequotas:GetServiceQuota']
+          Effect: Allow
+          Resource: '*'
+        - Action: ['logs:DescribeLogStreams', 'logs:FilterLogEvents', 'logs:GetLogEvents']
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:log-group:shardline-inference-Fleet*', 'arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref":
+              "AWS::AccountId"}>:log-group:shardline-training-Fleet*']
+        - Action: s3:ListBucket
+          Effect: Allow
+          Resource:
+          - Fn::GetAtt: [BucketsDatasets939DDD85, Arn]
+          - Fn::GetAtt: [BucketsModels32F0CFE2, Arn]
+          - Fn::GetAtt: [BucketsRunsD4F8753A, Arn]
+        - Action: s3:GetObject
+          Effect: Allow
+          Resource: ['<{"Fn::GetAtt": ["BucketsDatasets939DDD85", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+        - Action: ['batch:SubmitJob', 'batch:TagResource']
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-queue/shardline-multi-node', 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref":
+              "AWS::AccountId"}>:job-queue/shardline-single-node', 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-queue/shardline_*']
+        - Action: ['batch:SubmitJob', 'batch:TagResource']
+          Condition:
+            StringEquals: {'aws:ResourceTag/shardline:project': shardline}
+          Effect: Allow
+          Resource: 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job-definition/*:*'
+        - Action: ['batch:SubmitJob', 'batch:TagResource']
+          Condition:
+            StringEqualsIfExists: {'aws:ResourceTag/shardline:project': shardline}
+          Effect: Allow
+          Resource: 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job/*'
+        - Action: batch:TerminateJob
+          Condition:
+            StringEquals: {'aws:ResourceTag/shardline:project': shardline}
+          Effect: Allow
+          Resource: 'arn:<{"Ref": "AWS::Partition"}>:batch:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:job/*'
+        - Action: ['s3:AbortMultipartUpload', 's3:DeleteObject', 's3:PutObject']
+          Effect: Allow
+          Resource: ['<{"Fn::GetAtt": ["BucketsDatasets939DDD85", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+        - Action: ['s3:AbortMultipartUpload', 's3:PutObject']
+          Effect: Allow
+          Resource: '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*/*/*'
+        - Action: s3:PutObject
+          Condition:
+            'Null': {'s3:if-none-match': 'true'}
+          Effect: Deny
+          Resource: '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*/card.json'
+        Version: '2012-10-17'
+    Type: AWS::IAM::ManagedPolicy
+  TeamViewer30AF04B5:
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-inference/*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-storage/*]', reason: 'Objects, jobs and log groups are named at run time, and
+            IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:cloudformation:<AWS::Region>:<AWS::AccountId>:stack/shardline-training/*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:logs:<AWS::Region>:<AWS::AccountId>:log-group:shardline-inference-Fleet*]', reason: 'Objects, jobs and log groups are named at run time,
+            and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::arn:<AWS::Partition>:logs:<AWS::Region>:<AWS::AccountId>:log-group:shardline-training-Fleet*]', reason: 'Objects, jobs and log groups are named at run time, and
+            IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsDatasets939DDD85.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsModels32F0CFE2.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+        - {id: 'AwsSolutions-IAM5[Resource::<BucketsRunsD4F8753A.Arn>/*]', reason: 'Objects, jobs and log groups are named at run time, and IAM cannot scope the calls that describe.'}
+    Properties:
+      Description: Shardline viewer
+      Path: /
+      PolicyDocument:
+        Statement:
+        - Action: cloudformation:DescribeStacks
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-inference/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref":
+              "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-storage/*', 'arn:<{"Ref": "AWS::Partition"}>:cloudformation:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:stack/shardline-training/*']
+        - Action: ['batch:DescribeComputeEnvironments', 'batch:DescribeJobDefinitions', 'batch:DescribeJobQueues', 'batch:DescribeJobs', 'batch:ListJobs', 'ec2:DescribeCapacityReservations', 'servicequotas:GetServiceQuota']
+          Effect: Allow
+          Resource: '*'
+        - Action: ['logs:DescribeLogStreams', 'logs:FilterLogEvents', 'logs:GetLogEvents']
+          Effect: Allow
+          Resource: ['arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref": "AWS::AccountId"}>:log-group:shardline-inference-Fleet*', 'arn:<{"Ref": "AWS::Partition"}>:logs:<{"Ref": "AWS::Region"}>:<{"Ref":
+              "AWS::AccountId"}>:log-group:shardline-training-Fleet*']
+        - Action: s3:ListBucket
+          Effect: Allow
+          Resource:
+          - Fn::GetAtt: [BucketsDatasets939DDD85, Arn]
+          - Fn::GetAtt: [BucketsModels32F0CFE2, Arn]
+          - Fn::GetAtt: [BucketsRunsD4F8753A, Arn]
+        - Action: s3:GetObject
+          Effect: Allow
+          Resource: ['<{"Fn::GetAtt": ["BucketsDatasets939DDD85", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsModels32F0CFE2", "Arn"]}>/*', '<{"Fn::GetAtt": ["BucketsRunsD4F8753A", "Arn"]}>/*']
+        Version: '2012-10-17'
+    Type: AWS::IAM::ManagedPolicy
 Rules:
   CheckBootstrapVersion:
     Assertions:

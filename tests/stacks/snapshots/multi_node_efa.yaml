@@ -148,6 +148,7 @@ training:
                 VolumeSize: {Ref: CacheVolumeGiB}
                 VolumeType: gp3
             - {Ref: 'AWS::NoValue'}
+          InstanceInitiatedShutdownBehavior: terminate
           MetadataOptions: {HttpPutResponseHopLimit: 1, HttpTokens: required}
           NetworkInterfaces:
           - DeleteOnTermination: true
@@ -183,224 +184,52 @@ training:
             Tags:
             - {Key: Name, Value: shardline-training/Fleet/EfaTemplate}
             - {Key: 'shardline:project', Value: shardline}
-          UserData: |-
-            <base64>
-            Content-Type: multipart/mixed; boundary="+AWS+CDK+User+Data+Separator=="
-            MIME-Version: 1.0
-
-            --+AWS+CDK+User+Data+Separator==
-            Content-Type: text/x-shellscript; charset="utf-8"
-            Content-Transfer-Encoding: base64
-
-            <base64>
-            #!/bin/bash
-            mkdir -p /etc/shardline /usr/local/lib/shardline /var/lib/shardline
-            cat > /etc/shardline/node.env <<'EOF'
-            REGION=<{"Ref": "AWS::Region"}>
-            LOG_GROUP=<{"Ref": "FleetBootLogsF36D5F1F"}>
-            LOG_FILE=/var/lib/shardline/boot.log
-            STATUS_FILE=/var/lib/shardline/boot.status
-            STATUS_OK=ok
-            EBS_DEVICE=/dev/sdf
-            CACHE=/mnt/shardline/cache
-            LOADER_CACHE=/mnt/shardline/cache/loader
-            WORK_DIR=/mnt/shardline/cache/work
-            BUCKET=<{"Fn::ImportValue": "shardline-storage:DatasetsBucket"}>
-            PREFIX=''
-            MOUNT=/mnt/shardline/datasets
-            MOUNT_CACHE=/mnt/shardline/cache/mountpoint
-            MOUNT_SHARE=35
-            NAMESPACE=Shardline/shardline
-            GPU_METRIC=GpuUtilization
-            EOF
-            cat > /usr/local/lib/shardline/common.sh <<'EOF'
-            set -euo pipefail
-            pause=${PAUSE_SECONDS:-10}
-            say() { echo "$(date -u +%T) $*"; }
-            retry() {
-            for _ in 1 2 3 4 5; do
-            "$@" && return
-            say "retrying: $*"
-            sleep "$pause"
-            done
-            "$@"
-            }
-            need() { command -v "$1" >/dev/null || retry dnf install -y -q "$2"; }
-            EOF
-            cat > /usr/local/lib/shardline/boot.sh <<'EOF'
-            #!/bin/bash
-            cd "${0%/*}" || exit
-            . ./common.sh
-            step() {
-            status="failed: $1"
-            say "$1"
-            }
-            finish() {
-            echo "$status" >"$STATUS_FILE"
-            say "boot $status"
-            ./ship-log.sh || say "the log was not sent to CloudWatch"
-            }
-            : >"$LOG_FILE"
-            echo booting >"$STATUS_FILE"
-            trap finish EXIT
-            step "installing packages"
-            need aws awscli-2
-            need mkfs.xfs xfsprogs
-            need mount-s3 mount-s3
-            step "building the cache volume"
-            ./cache.sh
-            step "mounting s3://$BUCKET/$PREFIX on $MOUNT"
-            retry systemctl start shardline-mount
-            if [[ -e server.sh ]]; then
-            step "starting the server"
-            ./server.sh
-            fi
-            status=$STATUS_OK
-            EOF
-            cat > /usr/local/lib/shardline/cache.sh <<'EOF'
-            #!/bin/bash
-            . "${0%/*}/common.sh"
-            shopt -s nullglob
-            blank() { [[ -b $1 ]] && found=$(wipefs -n "$1") && [[ -z $found ]]; }
-            labelled() { blkid -c /dev/null -l -t LABEL=shardline -o device; }
-            create() {
-            disks=()
-            for link in /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*; do
-            disk=$(readlink -f "$link")
-            if [[ $link != *-part* && " ${disks[*]} " != *" $disk "* ]] && blank "$disk"; then
-            disks+=("$disk")
-            fi
-            done
-            options=()
-            if blank "$EBS_DEVICE"; then
-            device=$EBS_DEVICE
-            elif ((${#disks[@]} > 1)); then
-            need mdadm mdadm
-            device=/dev/md/shardline
-            mdadm --create "$device" --run --level=0 --homehost=any --raid-devices=${#disks[@]} "${disks[@]}"
-            options=(-l su=8b)
-            elif ((${#disks[@]})); then
-            device=${disks[0]}
-            else
-            say "no blank disk: using half of the root disk's free space"
-            device=$CACHE.img
-            [[ -e $device ]] && return
-            fallocate -l "$(($(df -m --output=avail "$CACHE" | tail -1) / 2))M" "$device"
-            fi
-            mkfs.xfs -q -K -L shardline "${options[@]}" "$device"
-            }
-            mkdir -p "$CACHE"
-            if ! mountpoint -q "$CACHE"; then
-            udevadm settle || true
-            labelled >/dev/null || mdadm --assemble --scan 2>/dev/null || true
-            device=$(labelled) || create
-            mount -o noatime "$device" "$CACHE"
-            fi
-            mkdir -p "$MOUNT_CACHE"
-            install -d -m 1777 "$LOADER_CACHE" "$WORK_DIR"
-            df -h "$CACHE"
-            EOF
-            cat > /usr/local/lib/shardline/mount.sh <<'EOF'
-            #!/bin/bash
-            . "${0%/*}/common.sh"
-            size=$(df -m --output=size "$CACHE" | tail -1)
-            options=(--read-only --allow-other --cache "$MOUNT_CACHE" --max-cache-size $((size * MOUNT_SHARE / 100)))
-            options+=(--negative-metadata-ttl minimal)
-            [[ -z $PREFIX ]] || options+=("--prefix=$PREFIX")
-            if [[ $(mount-s3 --help) == *--memory-target* ]]; then
-            mib=$(awk '/^MemTotal/ {print int($2 / 1024 / 32)}' /proc/meminfo)
-            options+=(--memory-target $((mib < 512 ? 512 : mib > 4096 ? 4096 : mib)))
-            fi
-            mkdir -p "$MOUNT"
-            exec mount-s3 "${options[@]}" "$BUCKET" "$MOUNT"
-            EOF
-            cat > /usr/local/lib/shardline/ship-log.sh <<'EOF'
-            #!/bin/bash
-            . "${0%/*}/common.sh"
-            stream=(--region "$REGION" --cli-connect-timeout 5 --log-group-name "$LOG_GROUP")
-            stream+=(--log-stream-name "$(</var/lib/cloud/data/instance-id)")
-            tail -n 2000 "$LOG_FILE" | tail -c 200000 | python3 -c '
-            import json, sys, time
-            lines = sys.stdin.buffer.read().decode(errors="replace").splitlines()
-            print(json.dumps([{"timestamp": int(time.time() * 1000), "message": line} for line in lines if line]))
-            ' >"$LOG_FILE.json"
-            aws logs create-log-stream "${stream[@]}" 2>/dev/null || true
-            aws logs put-log-events "${stream[@]}" --log-events "file://$LOG_FILE.json" >/dev/null
-            EOF
-            cat > /etc/systemd/system/shardline-boot.service <<'EOF'
-            [Unit]
-            Description=Shardline boot
-            Wants=network-online.target
-            After=network-online.target
-            Before=ecs.service
-            [Service]
-            Type=oneshot
-            RemainAfterExit=yes
-            TimeoutStartSec=20min
-            EnvironmentFile=/etc/shardline/node.env
-            ExecStart=/usr/local/lib/shardline/boot.sh
-            StandardOutput=append:/var/lib/shardline/boot.log
-            [Install]
-            WantedBy=multi-user.target
-            EOF
-            cat > /etc/systemd/system/shardline-mount.service <<'EOF'
-            [Unit]
-            Description=Mountpoint for S3
-            After=network-online.target
-            [Service]
-            Type=forking
-            EnvironmentFile=/etc/shardline/node.env
-            ExecStart=/usr/local/lib/shardline/mount.sh
-            ExecStopPost=-/usr/bin/umount -lq ${MOUNT}
-            StandardOutput=append:/var/lib/shardline/boot.log
-            Restart=always
-            RestartSec=5
-            OOMScoreAdjust=-900
-            EOF
-            cat > /usr/local/lib/shardline/gpu.sh <<'EOF'
-            #!/bin/bash
-            . "${0%/*}/common.sh"
-            while true; do
-            mean=$(for _ in 1 2 3 4 5 6; do
-            nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits || true
-            sleep "$pause"
-            done | awk '/^[0-9]+$/ {sum += $1; n++} END {if (n) print sum / n}')
-            [[ -z $mean ]] || aws cloudwatch put-metric-data --region "$REGION" --namespace "$NAMESPACE" \
-            --metric-name "$GPU_METRIC" --unit Percent --value "$mean" || true
-            done
-            EOF
-            cat > /etc/systemd/system/shardline-gpu.service <<'EOF'
-            [Unit]
-            Description=Shardline GPU metric
-            [Service]
-            EnvironmentFile=/etc/shardline/node.env
-            ExecStart=/usr/local/lib/shardline/gpu.sh
-            Restart=always
-            RestartSec=5
-            [Install]
-            WantedBy=multi-user.target
-            EOF
-            chmod +x /usr/local/lib/shardline/*
-            cat > /etc/shardline/ecs.env <<'EOF'
-            ECS_CONTAINER_STOP_TIMEOUT=120s
-            ECS_DISABLE_IMAGE_CLEANUP=true
-            EOF
-            cat /etc/shardline/ecs.env >> /etc/ecs/ecs.config
-            mkdir -p /etc/systemd/system/ecs.service.d
-            cat > /etc/systemd/system/ecs.service.d/shardline.conf <<'EOF'
-            [Service]
-            ExecStartPre=/bin/sh -c 'cat /etc/shardline/ecs.env >> /etc/ecs/ecs.config'
-            EOF
-            systemctl enable --now shardline-gpu
-            systemctl enable shardline-boot
-            systemctl start shardline-boot
-            result=$?
-            cat /var/lib/shardline/boot.log
-            exit "$result"
-            </base64>
-            --+AWS+CDK+User+Data+Separator==--
-
-            </base64>
+          UserData: "<base64>\nContent-Type: multipart/mixed; boundary=\"+AWS+CDK+User+Data+Separator==\"\nMIME-Version: 1.0\n\n--+AWS+CDK+User+Data+Separator==\nContent-Type: text/x-shellscript; charset=\"\
+            utf-8\"\n\n#!/bin/bash\nmkdir -p /etc/shardline /usr/local/lib/shardline /var/lib/shardline\ncat > /etc/shardline/node.env <<'EOF'\nREGION=<{\"Ref\": \"AWS::Region\"}>\nLOG_GROUP=<{\"Ref\":\
+            \ \"FleetBootLogsF36D5F1F\"}>\nLOG_FILE=/var/lib/shardline/boot.log\nSTATUS_FILE=/var/lib/shardline/boot.status\nSTATUS_OK=ok\nRETIRED='out of service:'\nNAMESPACE=Shardline/shardline\nFAULT_METRIC=FailedNodes\n\
+            EBS_DEVICE=/dev/sdf\nCACHE=/mnt/shardline/cache\nLOADER_CACHE=/mnt/shardline/cache/loader\nWORK_DIR=/mnt/shardline/cache/work\nBUCKET=<{\"Fn::ImportValue\": \"shardline-storage:DatasetsBucket\"\
+            }>\nPREFIX=''\nMOUNT=/mnt/shardline/datasets\nMOUNT_CACHE=/mnt/shardline/cache/mountpoint\nMOUNT_SHARE=35\nGPU_METRIC=GpuUtilization\nGPU_FAULT='failed: a GPU is faulty'\nGPUS_CHECKED=/var/lib/shardline/gpus.checked\n\
+            EOF\ncat > /usr/local/lib/shardline/common.sh <<'EOF'\nset -euo pipefail\ncd \"${0%/*}\"\npause=${PAUSE_SECONDS:-10}\nsay() { echo \"$(date -u +%T) $*\"; }\nretry() {\n\tfor _ in 1 2 3 4 5;\
+            \ do\n\t\t\"$@\" && return\n\t\tsay \"retrying: $*\"\n\t\tsleep \"$pause\"\n\tdone\n\t\"$@\"\n}\nneed() {\n\tcommand -v \"$1\" >/dev/null && return\n\tsay \"dnf install $2\"\n\tretry dnf install\
+            \ -y -q \"$2\"\n}\nmetric() {\n\taws cloudwatch put-metric-data --region \"$REGION\" --namespace \"$NAMESPACE\" \\\n\t\t--metric-name \"$1\" --unit \"$2\" --value \"$3\" || true\n}\nEOF\ncat\
+            \ > /usr/local/lib/shardline/boot.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nstep() {\n\tstatus=\"failed: $1\"\n\tsay \"$1\"\n}\nfinish() {\n\techo \"$status\" >\"$STATUS_FILE\"\n\tsay\
+            \ \"boot $status\"\n\t./ship-log.sh <\"$LOG_FILE\" || say \"the log was not sent to CloudWatch\"\n}\n: >\"$LOG_FILE\"\necho booting >\"$STATUS_FILE\"\ntrap finish EXIT\nstep \"installing packages\"\
+            \n./packages.sh\nsay \"$(</var/lib/cloud/data/instance-id) has $(mount-s3 --version)\"\nstep \"building the cache volume\"\n./cache.sh\nstep \"mounting s3://$BUCKET/$PREFIX on $MOUNT\"\nretry\
+            \ systemctl start shardline-mount\nif [[ -e check-gpus.sh ]]; then\n\tstep \"checking the GPUs\"\n\t./check-gpus.sh\nfi\nif [[ -e server.sh ]]; then\n\tstep \"starting the server\"\n\t./server.sh\n\
+            fi\nstatus=$STATUS_OK\nEOF\ncat > /usr/local/lib/shardline/packages.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nneed aws awscli-2\nneed mkfs.xfs xfsprogs\nneed mount-s3 mount-s3\n[[ !\
+            \ -e install-server.sh ]] || ./install-server.sh\nEOF\ncat > /usr/local/lib/shardline/cache.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nshopt -s nullglob\nblank() { [[ -b $1 ]] && found=$(wipefs\
+            \ -n \"$1\") && [[ -z $found ]]; }\nlabelled() { blkid -c /dev/null -l -t LABEL=shardline -o device; }\ncreate() {\n\tdisks=()\n\tfor link in /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_*;\
+            \ do\n\t\tdisk=$(readlink -f \"$link\")\n\t\tif [[ $link != *-part* && \" ${disks[*]} \" != *\" $disk \"* ]] && blank \"$disk\"; then\n\t\t\tdisks+=(\"$disk\")\n\t\tfi\n\tdone\n\toptions=()\n\
+            \tif blank \"$EBS_DEVICE\"; then\n\t\tdevice=$EBS_DEVICE\n\telif ((${#disks[@]} > 1)); then\n\t\tneed mdadm mdadm\n\t\tdevice=/dev/md/shardline\n\t\tmdadm --create \"$device\" --run --level=0\
+            \ --homehost=any --raid-devices=${#disks[@]} \"${disks[@]}\"\n\t\toptions=(-l su=8b)\n\telif ((${#disks[@]})); then\n\t\tdevice=${disks[0]}\n\telse\n\t\tsay \"no blank disk: using half of the\
+            \ root disk's free space\"\n\t\tdevice=$CACHE.img\n\t\t[[ -e $device ]] && return\n\t\tfallocate -l \"$(($(df -m --output=avail \"$CACHE\" | tail -1) / 2))M\" \"$device\"\n\tfi\n\tmkfs.xfs -q\
+            \ -K -L shardline \"${options[@]}\" \"$device\"\n}\nmkdir -p \"$CACHE\"\nif ! mountpoint -q \"$CACHE\"; then\n\tudevadm settle || true\n\tlabelled >/dev/null || mdadm --assemble --scan 2>/dev/null\
+            \ || true\n\tdevice=$(labelled) || create\n\tmount -o noatime \"$device\" \"$CACHE\"\nfi\nmkdir -p \"$MOUNT_CACHE\"\ninstall -d -m 1777 \"$LOADER_CACHE\" \"$WORK_DIR\"\ndf -h \"$CACHE\"\nEOF\n\
+            cat > /usr/local/lib/shardline/mount.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nsize=$(df -m --output=size \"$CACHE\" | tail -1)\noptions=(--read-only --allow-other --cache \"$MOUNT_CACHE\"\
+            \ --max-cache-size $((size * MOUNT_SHARE / 100)))\noptions+=(--negative-metadata-ttl minimal)\n[[ -z $PREFIX ]] || options+=(\"--prefix=$PREFIX\")\nif [[ $(mount-s3 --help) == *--memory-target*\
+            \ ]]; then\n\tmib=$(awk '/^MemTotal/ {print int($2 / 1024 / 32)}' /proc/meminfo)\n\toptions+=(--memory-target $((mib < 512 ? 512 : mib > 4096 ? 4096 : mib)))\nfi\nmkdir -p \"$MOUNT\"\nexec mount-s3\
+            \ \"${options[@]}\" \"$BUCKET\" \"$MOUNT\"\nEOF\ncat > /usr/local/lib/shardline/ship-log.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nstream=(--region \"$REGION\" --cli-connect-timeout\
+            \ 5 --log-group-name \"$LOG_GROUP\")\nstream+=(--log-stream-name \"$(</var/lib/cloud/data/instance-id)\")\ntail -n 2000 | tail -c 200000 | python3 -c '\nimport json, sys, time\nlines = sys.stdin.buffer.read().decode(errors=\"\
+            replace\").splitlines()\nprint(json.dumps([{\"timestamp\": int(time.time() * 1000), \"message\": line} for line in lines if line]))\n' >\"$LOG_FILE.json\"\naws logs create-log-stream \"${stream[@]}\"\
+            \ 2>/dev/null || true\naws logs put-log-events \"${stream[@]}\" --log-events \"file://$LOG_FILE.json\" >/dev/null\nEOF\ncat > /usr/local/lib/shardline/retire.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\
+            \nif [[ ${LIVE_URL-} ]] && curl -fs --noproxy '*' --max-time 5 -o /dev/null \"$LIVE_URL\"; then\n\texit\nfi\nsystemctl stop --no-block ecs 2>/dev/null || true\nsay \"$RETIRED $(<\"$STATUS_FILE\"\
+            )\" | tee -a \"$LOG_FILE\" | ./ship-log.sh || true\nmetric \"$FAULT_METRIC\" Count 1\n[[ ${KEEP_FAILED-} ]] || systemctl poweroff\nEOF\ncat > /etc/systemd/system/shardline-boot.service <<'EOF'\n\
+            [Unit]\nDescription=Shardline boot\nWants=network-online.target\nAfter=network-online.target\nBefore=ecs.service\nOnFailure=shardline-retire.service\n[Service]\nType=oneshot\nRemainAfterExit=yes\n\
+            TimeoutStartSec=20min\nEnvironmentFile=/etc/shardline/node.env\nExecStart=/usr/local/lib/shardline/boot.sh\nStandardOutput=append:/var/lib/shardline/boot.log\n[Install]\nWantedBy=multi-user.target\n\
+            EOF\ncat > /etc/systemd/system/shardline-mount.service <<'EOF'\n[Unit]\nDescription=Mountpoint for S3\nAfter=network-online.target\nBefore=ecs.service docker.service\n[Service]\nType=forking\n\
+            EnvironmentFile=/etc/shardline/node.env\nExecStart=/usr/local/lib/shardline/mount.sh\nExecStopPost=-/usr/bin/umount -lq ${MOUNT}\nStandardOutput=append:/var/lib/shardline/boot.log\nRestart=always\n\
+            RestartSec=5\nOOMScoreAdjust=-900\nEOF\ncat > /etc/systemd/system/shardline-retire.service <<'EOF'\n[Unit]\nDescription=Shardline failed node\nAfter=cloud-final.service\n[Service]\nType=oneshot\n\
+            EnvironmentFile=/etc/shardline/node.env\nExecStart=/usr/local/lib/shardline/retire.sh\nEOF\ncat > /usr/local/lib/shardline/check-gpus.sh <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\nxids='46|48|54|62|64|74|79|95|109|110|119|120|136|140|142|143|151|155|156|158'\n\
+            if journalctl -kq | grep -E \"NVRM: Xid \\([^)]*\\): ($xids),\"; then\n\texit 1\nfi\nretry timeout 120 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader\nEOF\ncat > /usr/local/lib/shardline/gpu.sh\
+            \ <<'EOF'\n#!/bin/bash\n. \"${0%/*}/common.sh\"\ncheck() {\n\tif [[ $(<\"$STATUS_FILE\") == \"$STATUS_OK\" ]] && ! found=$(./check-gpus.sh 2>&1); then\n\t\techo \"$GPU_FAULT\" >\"$STATUS_FILE\"\
+            \n\t\techo \"$found\" | tee -a \"$LOG_FILE\" | ./ship-log.sh || true\n\t\tsystemctl start --no-block shardline-retire\n\tfi\n\ttouch \"$GPUS_CHECKED\"\n}\nwhile true; do\n\tmean=$(for _ in 1\
+            \ 2 3 4 5 6; do\n\t\tcheck >&2\n\t\ttimeout 60 nvidia-smi --query-gpu=utilization.gpu --format=csv,noheader,nounits || true\n\t\tsleep \"$pause\"\n\tdone | awk '/^[0-9]+$/ {sum += $1; n++} END\
+            \ {if (n) print sum / n}')\n\t[[ -z $mean ]] || metric \"$GPU_METRIC\" Percent \"$mean\"\ndone\nEOF\ncat > /etc/systemd/system/shardline-gpu.service <<'EOF'\n[Unit]\nDescription=Shardline GPU\
+            \ watch\nAfter=shardline-boot.service\n[Service]\nEnvironmentFile=/etc/shardline/node.env\nExecStart=/usr/local/lib/shardline/gpu.sh\nRestart=always\nRestartSec=5\n[Install]\nWantedBy=multi-user.target\n\
+            EOF\nchmod +x /usr/local/lib/shardline/*\ncat > /etc/shardline/ecs.env <<'EOF'\nECS_CONTAINER_STOP_TIMEOUT=120s\nECS_DISABLE_IMAGE_CLEANUP=true\nEOF\nmkdir -p /etc/systemd/system/ecs.service.d\n\
+            cat > /etc/systemd/system/ecs.service.d/shardline.conf <<'EOF'\n[Service]\nExecCondition=/bin/grep -qx ok /var/lib/shardline/boot.status\nExecStartPre=/bin/sh -c 'cat /etc/shardline/ecs.env\
+            \ >> /etc/ecs/ecs.config'\nEOF\nsystemctl enable shardline-boot\nsystemctl start shardline-boot\nresult=$?\ncat /var/lib/shardline/boot.log\nsystemctl enable --now shardline-gpu\nexit \"$result\"\
+            \n--+AWS+CDK+User+Data+Separator==--\n\n</base64>"
         TagSpecifications:
         - ResourceType: launch-template
           Tags:
