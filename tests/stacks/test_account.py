@@ -67,7 +67,9 @@ def test_nodes_only_read_in_s3(app):
     for stack in (app.training, app.inference):
         actions = {action for action, _ in stack.grants("FleetNodeRole")}
         assert {action for action in actions if action.startswith("s3:")} == READS
-        assert {action for action in actions if action.startswith("kms:")} <= {"kms:Decrypt"}
+        for (action, _), condition in stack.grants("FleetNodeRole").items():
+            if action.startswith("kms:") and action != "kms:Decrypt":
+                assert condition == {"StringLike": {"kms:ViaService": "logs.*.amazonaws.com"}}
 
 
 def test_each_fleet_reads_only_its_own_bucket(default):

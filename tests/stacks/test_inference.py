@@ -71,7 +71,11 @@ def test_a_node_signals_its_own_group(app):
 
 
 def test_scaling_tracks_cpu_and_a_deploy_does_not_undo_it(isolated):
-    tracking = isolated.inference.one("AutoScaling::ScalingPolicy")["TargetTrackingConfiguration"]
+    tracking = next(
+        each["TargetTrackingConfiguration"]
+        for each in isolated.inference.all("AutoScaling::ScalingPolicy")
+        if "PredefinedMetricSpecification" in each["TargetTrackingConfiguration"]
+    )
     assert tracking["TargetValue"] == 45
     assert tracking["PredefinedMetricSpecification"]["PredefinedMetricType"] == "ASGAverageCPUUtilization"
     assert "DesiredCapacity" not in group(isolated.inference)["Properties"]
@@ -166,4 +170,4 @@ def test_with_jwt_no_route_avoids_the_token_check(corporate):
 
 def test_a_fleet_of_fixed_size_has_no_scaling_policy(default, cheap):
     stacks = (default.inference, default.inference.given(MinInstances=2), cheap.inference)
-    assert [len(stack.all("AutoScaling::ScalingPolicy")) for stack in stacks] == [1, 0, 0]
+    assert [len(stack.all("AutoScaling::ScalingPolicy")) for stack in stacks] == [2, 0, 0]

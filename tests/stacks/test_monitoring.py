@@ -1,7 +1,7 @@
 import ast
-import base64
 import email
 import json
+import re
 
 from shardline.contract import env, metrics
 from tests.checkout import ROOT
@@ -13,7 +13,12 @@ DECLARED = {name: each for name, each in vars(metrics).items() if isinstance(eac
 
 def graphed(app):
     widgets = json.loads(app.monitoring.one("CloudWatch::Dashboard")["DashboardBody"])["widgets"]
-    return [line for widget in widgets for line in widget["properties"]["metrics"]]
+    lines = [line for widget in widgets for line in widget["properties"]["metrics"]]
+    return [line if isinstance(line[0], str) else searched(line[0]["expression"]) for line in lines]
+
+
+def searched(expression):
+    return re.fullmatch(r"""SEARCH\('{"(.+)",Model,Version} MetricName="(\w+)"', .*""", expression).groups()
 
 
 def recorded_by_the_runtime():
@@ -29,8 +34,8 @@ def recorded_by_the_runtime():
 
 def gpu_agent_settings(app):
     [part] = email.message_from_string(app.training.user_data()).get_payload()
-    script = base64.b64decode(part.get_payload()).decode()
-    assert '--metric-name "$GPU_METRIC"' in script
+    script = part.get_payload(decode=True).decode()
+    assert '--metric-name "$GPU_METRIC"' in (ROOT / "constructs/shardline_constructs/boot/gpu.sh").read_text()
     return dict(
         line.split("=") for line in script.splitlines() if line.startswith(("GPU_METRIC=", "NAMESPACE="))
     )

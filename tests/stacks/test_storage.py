@@ -6,6 +6,7 @@ from tests.stacks.templates import pairs
 
 STATEFUL = ("AWS::S3::Bucket", "AWS::S3::BucketPolicy", "AWS::Logs::LogGroup")
 PINNED = {
+    "inference/FleetServerLogsC6A7F6D2",
     "inference/FleetBootLogsF36D5F1F",
     "network/NetworkFlowLogs2BEC3212",
     "network/NetworkVpc7FB7348F",

@@ -40,11 +40,12 @@ def test_a_knob_is_a_parameter_unless_a_setting_fixes_it(default, cheap, isolate
     assert isolated.training.knobs["MaxVcpus"]["MinValue"] == 192
 
 
-def test_an_environment_has_one_gpu_type_the_gpu_image_and_scales_from_zero(app):
+def test_an_environment_has_the_image_for_its_types_and_scales_from_zero(app):
     for each in resources(app.training):
-        [name] = each["InstanceTypes"]
-        assert catalog.TRAINING[name].gpus and each["MinvCpus"] == 0 and "DesiredvCpus" not in each
-        assert [image["ImageType"] for image in each["Ec2Configuration"]] == ["ECS_AL2023_NVIDIA"]
+        [has_gpus] = {bool(catalog.INSTANCES[name].gpus) for name in each["InstanceTypes"]}
+        assert each["MinvCpus"] == 0 and "DesiredvCpus" not in each
+        [image] = each["Ec2Configuration"]
+        assert image["ImageType"] == ("ECS_AL2023_NVIDIA" if has_gpus else "ECS_AL2023")
 
 
 def test_jobs_follow_the_type_chosen_at_deploy_time(default):
@@ -97,6 +98,10 @@ def test_an_edited_template_reaches_nodes_and_spares_running_jobs(app):
     for each in app.training.all("Batch::ComputeEnvironment"):
         template = each["ComputeResources"]["LaunchTemplate"]
         assert template["Version"] == template["LaunchTemplateId"].replace(">", ".LatestVersionNumber>")
+        data = app.training.one("EC2::LaunchTemplate", template["LaunchTemplateId"].strip("<>"))
+        if "CapacityReservationSpecification" in data["LaunchTemplateData"]:
+            assert each["ReplaceComputeEnvironment"] is True  # BEST_FIT cannot be updated in place
+            continue
         assert each["ComputeResources"]["AllocationStrategy"] != "BEST_FIT" and "ServiceRole" not in each
         assert each["ReplaceComputeEnvironment"] is False
         longest_job = max(

@@ -14,18 +14,29 @@ def without(line, user_data):
     return user_data.replace(f"\n{line}\n", "\n")
 
 
-def test_the_mount_must_stop_after_the_agent(training, launch):
-    machine = launch(without("Before=ecs.service docker.service", training), local_disks=1).boot()
+def boot_and_stop_a_job(machine):
+    machine.boot()
+    machine.wait_for(lambda: machine.calls("ecs"))
     machine.shut_down()
+
+
+def test_the_mount_must_stop_after_the_agent(training, launch):
+    machine = launch(without("Before=ecs.service docker.service", training), local_disks=1)
+    boot_and_stop_a_job(machine)
+    assert [call["read"] for call in machine.calls("ecs")] == ["woof", ""]
     with pytest.raises(AssertionError, match="went without the mount"):
         assert_jobs_had_the_mount(machine, boots=1)
 
 
 def test_the_boot_must_end_before_the_agent_starts(training, launch):
-    machine = launch(without("Before=ecs.service", training), local_disks=1).boot()
-    machine.shut_down()
+    machine = launch(without("Before=ecs.service", training), local_disks=1)
+    boot_and_stop_a_job(machine)
     assert_jobs_had_the_mount(machine, boots=1)  # the first time, the user data holds the agent back
-    machine.boot().shut_down()
+    machine.boot()
+    # It starts too early and is turned away, or is let in by the last boot's status.
+    running = machine.run("systemctl", "is-active", "ecs").returncode == 0
+    machine.wait_for(lambda: len(machine.calls("ecs")) == 2 + running)
+    machine.shut_down()
     with pytest.raises(AssertionError, match="went without the mount"):
         assert_jobs_had_the_mount(machine, boots=2)
 

@@ -38,7 +38,7 @@ def from_outputs(found: Mapping[str, str]) -> dict[str, Pool]:
     default = Pool(
         name=DEFAULT,
         queue=found[outputs.JOB_QUEUE],
-        definition=found[outputs.JOB_DEFINITION],
+        definition=found.get(outputs.JOB_DEFINITION, ""),
         multi_node_queue=found.get(outputs.MULTI_NODE_JOB_QUEUE),
         multi_node_definition=found.get(outputs.MULTI_NODE_JOB_DEFINITION),
     )

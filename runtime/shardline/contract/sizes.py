@@ -26,11 +26,12 @@ def check_vcpus(most: float, instance: catalog.Instance, nodes: int = 1) -> None
         raise ValueError(f"MaxVcpus is {most:g}, and {nodes} x {instance.name} needs at least {needed}")
 
 
-def job_size(*instances: catalog.Instance) -> dict[str, int]:
+def job_size(instance: catalog.Instance, *others: catalog.Instance) -> dict[str, int]:
     """The largest job that each of these types can take.
 
     Job memory is a hard limit, and the system and Mountpoint live outside it.
     """
+    instances = (instance, *others)
     node_mib = min(each.memory_mib for each in instances)
     memory_mib = node_mib * 85 // 100 - min(node_mib // 32, 4096)  # less the target in boot/mount.sh
     return {
