@@ -8,6 +8,7 @@ from tests.checkout import ROOT
 from tests.stacks.templates import listed, pairs
 
 NAMESPACE = "Shardline/vision-prod"
+NODE_METRICS = ("GPU_METRIC", "FAULT_METRIC")
 DECLARED = {name: each for name, each in vars(metrics).items() if isinstance(each, metrics.Metric)}
 
 
@@ -28,25 +29,27 @@ def recorded_by_the_runtime():
         for path in ROOT.glob("runtime/**/*.py")
         for call in ast.walk(ast.parse(path.read_text()))
         if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "record" and call.args
-        if (name := ast.unparse(call.args[0]).rpartition(".")[2]) in DECLARED
+        if (name := ast.unparse(call.args[0]).split(".of_version(")[0].rpartition(".")[2]) in DECLARED
     }
 
 
 def gpu_agent_settings(app):
     [part] = email.message_from_string(app.training.user_data()).get_payload()
     script = part.get_payload(decode=True).decode()
-    assert '--metric-name "$GPU_METRIC"' in (ROOT / "constructs/shardline_constructs/boot/gpu.sh").read_text()
+    assert 'metric "$GPU_METRIC"' in (ROOT / "constructs/shardline_constructs/boot/gpu.sh").read_text()
     return dict(
-        line.split("=") for line in script.splitlines() if line.startswith(("GPU_METRIC=", "NAMESPACE="))
+        line.split("=") for line in script.splitlines() if line.startswith((*NODE_METRICS, "NAMESPACE="))
     )
 
 
-def test_every_graph_has_an_emitter_and_every_emitter_a_graph(corporate):
+def test_every_graph_has_an_emitter_and_every_emitter_a_graph_or_an_alarm(corporate):
     ours = [line for line in graphed(corporate) if not line[0].startswith("AWS/")]
     assert {line[0] for line in ours} == {NAMESPACE}
     assert all(isinstance(extra, dict) for line in ours for extra in line[2:])  # no dimensions, as sent
-    emitted = recorded_by_the_runtime() | {gpu_agent_settings(corporate)["GPU_METRIC"]}
-    assert {line[1] for line in ours} == emitted == {each.name for each in DECLARED.values()}
+    emitted = recorded_by_the_runtime() | {gpu_agent_settings(corporate)[name] for name in NODE_METRICS}
+    alarms = corporate.monitoring.all("CloudWatch::Alarm")
+    watched = {alarm["MetricName"] for alarm in alarms if alarm.get("Namespace") == NAMESPACE}
+    assert {line[1] for line in ours} | watched == emitted == {each.name for each in DECLARED.values()}
 
 
 def test_every_emitter_knows_the_namespace_and_may_publish_only_there(corporate):
