@@ -101,8 +101,8 @@ def rehearse(
     has_val = _check_source(source, folder) if source else False
     with deployed(folder, app, settings) as account:
         summary = whole_path(account, source, has_val, train_options, drill)
-    where = {"templates": str(folder / account.assembly.name), "logs": str(folder / "logs")}
-    return replace(summary, seconds=round(time.monotonic() - started), **where)
+    templates, logs = str(folder / account.assembly.name), str(folder / "logs")
+    return replace(summary, seconds=round(time.monotonic() - started), templates=templates, logs=logs)
 
 
 def whole_path(

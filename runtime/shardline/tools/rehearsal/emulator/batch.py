@@ -155,8 +155,9 @@ def _submit(self: Any) -> str:
     if array := request.get("arrayProperties"):
         description["arrayProperties"] = array
         for index in range(array["size"]):
-            part = description | {"jobId": f"{job_id}:{index}", "arrayProperties": {"index": index}}
-            backend._jobs[part["jobId"]] = _jobs[part["jobId"]] = StoredJob(part)
+            part_id = f"{job_id}:{index}"
+            part = description | {"jobId": part_id, "arrayProperties": {"index": index}}
+            backend._jobs[part_id] = _jobs[part_id] = StoredJob(part)
     backend._jobs[job_id] = _jobs[job_id] = StoredJob(description)
     queue.jobs.append(_jobs[job_id])
     return json.dumps(names)
