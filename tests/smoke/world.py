@@ -7,7 +7,7 @@ import json
 import re
 import time
 
-from shardline.contract import outputs
+from shardline.contract import node, outputs
 from shardline.job.spec import RESULT, SPEC, JobResult, JobSpec, submission_of
 from shardline.storage import open_store
 from shardline.tools.rehearsal.emulator import JOBS_PATH
@@ -77,6 +77,8 @@ class World:
             result = result.model_copy(update={"export": {"accuracy": {"int8": self.accuracy}}})
         elif spec.array:
             files.write("scores.jsonl", b"{}\n" * self.rows)
+            for part in range(job["arrayProperties"]["size"]):
+                account.tell(f"{JOBS_PATH}{job_id}:{part}", {"status": "SUCCEEDED"})
         else:
             files.write("all-reduce.json", json.dumps(self.ranks).encode())
         if result:
@@ -102,7 +104,9 @@ class World:
         replies = {"label": self.label}, {"properties": self.properties}
         return {"Status": "Success", "StandardOutputContent": "\n".join(map(json.dumps, replies))}
 
-    def filter_log_events(self, logGroupName, **_):
+    def filter_log_events(self, logGroupName, filterPattern="", **_):
+        if node.RETIRED in filterPattern:
+            return {"events": []}
         return {"events": [] if self.lost and self.lost in logGroupName else [{"message": "a line"}]}
 
     def get_metric_statistics(self, MetricName, **_):

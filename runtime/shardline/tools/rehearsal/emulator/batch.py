@@ -85,8 +85,12 @@ def _create_environment(name: str, resource: dict[str, Any], account_id: str, re
         request.get("serviceRole")
         or backend.iam_backend.create_service_linked_role("batch.amazonaws.com", "", uuid.uuid4().hex[:8]).arn
     )
-    state = request.get("state", "ENABLED")
-    return backend.create_compute_environment(name, request["type"], state, request["computeResources"], role)
+    state, resources = request.get("state", "ENABLED"), request["computeResources"]
+    # moto insists on a security group here. With EFA they are in the launch template instead.
+    checked = {"securityGroupIds": [backend.ec2_backend.describe_security_groups()[0].id]} | resources
+    environment = backend.create_compute_environment(name, request["type"], state, checked, role)
+    environment.compute_resources = resources
+    return environment
 
 
 def _update_environment(original_resource: Any, cloudformation_json: dict[str, Any], **_: Any) -> Any:
