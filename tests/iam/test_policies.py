@@ -1,6 +1,5 @@
 """Every call of a rehearsal, judged by a real evaluator against the synthesized policies."""
 
-import copy
 import json
 
 import pytest
@@ -69,9 +68,10 @@ def test_removing_a_needed_grant_fails_the_check(demo_run, caller, action):
 
 
 @pytest.mark.slow
-def test_a_boundary_that_lacks_an_action_fails_the_check(rehearsals):
-    deployment = copy.copy(rehearsals("existing-prefix-and-boundary")[0])
-    deployment.boundary = json.loads(json.dumps(deployment.boundary).replace("kms:Decrypt", "kms:Verify"))
+def test_a_boundary_that_lacks_an_action_fails_the_check(rehearsals, monkeypatch):
+    deployment = rehearsals("existing-prefix-and-boundary")[0]
+    narrower = json.loads(json.dumps(deployment.boundary).replace("kms:Decrypt", "kms:Verify"))
+    monkeypatch.setattr(deployment, "boundary", narrower)
     assert {call.action for call in deployment.denied(calls_of(deployment))} == {"kms:Decrypt"}
 
 
