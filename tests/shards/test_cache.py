@@ -1,5 +1,6 @@
 import errno
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -23,6 +24,15 @@ def held(cache):
 def test_blocks_stay_once_the_cache_is_full(tmp_path):
     assert fill(BlockCache(tmp_path, ROOM_FOR_FIVE, "a")) == [0, 1, 2, 3, 4]
     assert held(BlockCache(tmp_path, ROOM_FOR_FIVE, "a")) == [0, 1, 2, 3, 4]
+
+
+def test_no_block_is_lost_while_another_thread_makes_room(tmp_path):
+    for attempt in range(30):
+        folder = tmp_path / str(attempt)
+        fill(BlockCache(folder, ROOM_FOR_FIVE, "a"))
+        cache = BlockCache(folder, ROOM_FOR_FIVE, "a", needless=lambda name: name in set("01234"))
+        with ThreadPoolExecutor(5) as threads:
+            assert all(threads.map(cache.put, "56789", [BLOCK] * 5))
 
 
 def test_a_dataset_is_evicted_only_when_nobody_reads_it(tmp_path):

@@ -17,7 +17,7 @@ import resource
 import shutil
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -113,16 +113,18 @@ class BlockCache:
             return False
         unfinished = f"{os.urandom(16).hex()}{_PARTIAL}"
         try:
-            file = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=self._hold)
-            try:
+            with ExitStack() as stack:
                 size = sum(map(len, parts))
-                if self._reserve(file, size) and os.writev(file, parts) == size:
+                with self._ledger() as ledger:  # so that no recount finds the file before it is locked
+                    file = os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=self._hold)
+                    stack.callback(os.close, file)
+                    fcntl.flock(file, fcntl.LOCK_EX)  # marks it as having a live writer
+                    reserved = not self.full and self._reserve(ledger, file, size)
+                if reserved and os.writev(file, parts) == size:
                     os.replace(unfinished, name, src_dir_fd=self._hold, dst_dir_fd=self._hold)
                     return True
-            finally:
-                os.close(file)
         except FileNotFoundError:
-            pass  # the folder was cleared, or a recount took the file for abandoned before it was locked
+            pass  # the folder was cleared
         except OSError as error:
             self._stop_caching(error.strerror)
         self.discard(unfinished)
@@ -136,25 +138,20 @@ class BlockCache:
         self.full = True
         log.warning("No more blocks are cached in %s: %s.", self._root, reason)
 
-    def _reserve(self, file: int, size: int) -> bool:
-        cost = _cost(size)
-        fcntl.flock(file, fcntl.LOCK_EX)  # marks the file as having a live writer
-        with self._ledger() as ledger:
-            if self.full:
-                return False
-            used = _read(ledger) or self._recount()
-            if used + cost > self._limit and self._needless:
-                for name in filter(self._needless, (path.name for path in self._folder.iterdir())):
-                    self.discard(name)
-                used, self._needless = self._recount(), None
-            if used + cost > self._limit:
-                idle = (folder for folder in self._folders() if _unlocked(folder))
-                used = self._evict(self._recount(), self._limit - max(cost, self._limit // 10), idle)
-                self.full = used + cost > self._limit
-            _write(ledger, used if self.full else used + cost)
-            if not self.full:
-                os.ftruncate(file, size)  # so that a recount sees the whole reservation
-            return not self.full
+    def _reserve(self, ledger: int, file: int, size: int) -> bool:
+        cost, used = _cost(size), _read(ledger) or self._recount()
+        if used + cost > self._limit and self._needless:
+            for name in filter(self._needless, (path.name for path in self._folder.iterdir())):
+                self.discard(name)
+            used, self._needless = self._recount(), None
+        if used + cost > self._limit:
+            idle = (folder for folder in self._folders() if _unlocked(folder))
+            used = self._evict(self._recount(), self._limit - max(cost, self._limit // 10), idle)
+            self.full = used + cost > self._limit
+        _write(ledger, used if self.full else used + cost)
+        if not self.full:
+            os.ftruncate(file, size)  # so that a recount sees the whole reservation
+        return not self.full
 
     def _folders(self) -> Iterator[Path]:
         """Each dataset's folder, the longest unused first."""
