@@ -47,7 +47,7 @@ class Machine:
     def __enter__(self):
         with ExitStack() as stack:
             root, volume = (
-                stack.enter_context(loop_device(self._folder / name, 4)) for name in ("root", "ebs")
+                stack.enter_context(loop_device(self._folder / f"{name}.img", 4)) for name in ("root", "ebs")
             )
             tool("mkfs.xfs", "-q", root)
             shared = [self._supplies.python, self._supplies.aws_cli, *self._supplies.wheels]
