@@ -4,6 +4,7 @@ from pathlib import Path
 
 from aws_cdk import App, Environment, Stack, pipelines
 from aws_cdk import aws_codebuild as codebuild
+from aws_cdk import aws_codepipeline as codepipeline
 
 from shardline_stacks.app import ShardlineStage
 
@@ -24,7 +25,9 @@ synth = pipelines.CodeBuildStep(
     commands=["cd examples/pipeline", "npx cdk synth --quiet"],
     primary_output_directory="examples/pipeline/cdk.out",
 )
-pipeline = pipelines.CodePipeline(stack, "Pipeline", synth=synth, cross_account_keys=True)
+pipeline = pipelines.CodePipeline(
+    stack, "Pipeline", synth=synth, cross_account_keys=True, pipeline_type=codepipeline.PipelineType.V2
+)
 pipeline.add_stage(ShardlineStage(app, "dev", settings={"env": "dev"}, folder=ROOT))
 pipeline.add_stage(
     ShardlineStage(app, "prod", settings={"env": "prod"}, folder=ROOT),

@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import App, Environment, Stack, Stage, Tags, Validations
+from aws_cdk import (
+    App,
+    Environment,
+    IPolicyValidationContext,
+    PolicyValidationPluginReport,
+    Stack,
+    Stage,
+    Tags,
+    Validations,
+)
 from cdk_nag import AwsSolutionsChecks
 from constructs import Construct
 
@@ -47,12 +56,26 @@ class ShardlineStage(Stage):
         for flag, value in _FEATURE_FLAGS.items():
             self.node.set_context(flag, value)
         _add_stacks(self, chosen)
+        Validations.of(self).add_plugins(_StageChecks(self))
+
+
+class _StageChecks(AwsSolutionsChecks):
+    """cdk-nag would check the whole app, and the rest of it is the user's."""
+
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self._stage = stage
+
+    def validate(self, context: IPolicyValidationContext) -> PolicyValidationPluginReport:
+        return self.validate_scope(self._stage)
 
 
 def build_app(context: Mapping[str, Any] | None = None, *, outdir: str | None = None) -> App:
     """Settings come from `context` and from the CDK command line. Raises SettingsError."""
     app = App(context={**_FEATURE_FLAGS, **(context or {})}, outdir=outdir)
     _add_stacks(app, read_settings(with_environment(app.node.get_all_context(), Path())))
+    # Findings go to cdk.out/validation-report.json, and each suppression to its resource's Metadata.
+    Validations.of(app).add_plugins(AwsSolutionsChecks(app))
     return app
 
 
@@ -70,8 +93,6 @@ def _add_stacks(stage: Stage, settings: Settings) -> None:
             require_account(stack, settings)
     for key, value in tags(settings).items():
         Tags.of(stage).add(key, value)
-    # Findings go to cdk.out/validation-report.json, and each suppression to its resource's Metadata.
-    Validations.of(stage).add_plugins(AwsSolutionsChecks(stage))
 
 
 def main() -> None:

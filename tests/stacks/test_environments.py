@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -114,3 +116,21 @@ def test_the_pipeline_synthesizes_the_example_environments_with_no_credentials(t
         assert stacks[f"shardline-{name}-storage"] == f"aws://{account}/us-east-1"
     reports = json.loads((tmp_path / "validation-report.json").read_text())["pluginReports"]
     assert [it["ruleName"] for report in reports for it in report["violations"]] == []
+
+
+@pytest.mark.slow
+def test_cdk_nag_checks_a_stage_and_not_the_rest_of_the_app(tmp_path):
+    (tmp_path / "app.py").write_text("""
+from aws_cdk import App, Stack, aws_sqs
+from shardline_stacks.app import ShardlineStage
+
+app = App(outdir="out")
+stage = ShardlineStage(app, "stage", settings={"inference.enabled": False})
+for scope in (app, stage):
+    aws_sqs.Queue(Stack(scope, "mine"), "Queue")
+app.synth()
+""")
+    assert subprocess.run([sys.executable, "app.py"], cwd=tmp_path, capture_output=True).returncode == 1
+    report = (tmp_path / "out/validation-report.json").read_text()
+    assert '"stage/mine/Queue/Resource"' in report
+    assert '"mine/Queue/Resource"' not in report
