@@ -1,3 +1,7 @@
+import json
+import re
+from functools import partial
+
 from shardline.errors import ShardlineError
 from shardline.tools.smoke.report import Report, as_markdown
 
@@ -17,6 +21,15 @@ def test_the_table_names_no_account_or_person_and_holds_any_text():
     assert failed.count(" | ") == header.count(" | ")
     assert "FAILED" in failed and "Fix: Ask the owner of ACCOUNT." in failed
     assert "skipped" in skipped and report.failed
+
+
+def test_a_reply_that_no_check_foresaw_is_a_row_with_no_local_path():
+    report = Report()
+    report.check("answer", partial(json.loads, "<html>"), "Give --url.")
+    report.check("alerts", lambda: "Fine.", "")
+    failed, later = report.rows
+    assert re.match(r"JSONDecodeError at tools/smoke/report.py:\d+: Expecting value", failed.detail)
+    assert (failed.status, later.status) == ("failed", "passed")
 
 
 def test_efa_counts_only_if_nccl_did_not_fall_back():

@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +10,7 @@ from shardline.contract import outputs
 from shardline.errors import AccessError
 from shardline.storage import open_store
 from shardline.tools.rehearsal import demo, scheduler
-from shardline.tools.smoke import pictures, report, run
+from shardline.tools.smoke import pictures, report, run, training
 from shardline.tools.smoke.workspace import Workspace
 from tests.checkout import ROOT, shell
 from tests.cloud.scripted import ScriptedSession
@@ -119,6 +120,16 @@ def test_each_check_is_the_first_to_fail_on_its_own_fault(account, world, monkey
     assert (first.name, first.status) == (name, "warning" if name in ONLY_WARN else "failed")
     assert first.fix
     assert (stored(account) == before) == (name != "clean-up")
+
+
+@pytest.mark.parametrize("error", [AccessError("Access denied."), KeyError("denied")])
+def test_an_error_between_two_checks_keeps_the_table_and_leaves_nothing(account, world, monkeypatch, error):
+    before = stored(account)
+    monkeypatch.setattr(training, "cpu_pool", Mock(side_effect=error))
+    *earlier, rest, removed = smoke(world)
+    assert {row.status for row in [*earlier, removed]} == {"passed"}
+    assert (rest.name, rest.status, "denied" in rest.detail) == ("the rest", "failed", True)
+    assert stored(account) == before
 
 
 def test_it_states_the_cost_and_starts_nothing_without_a_yes(account):

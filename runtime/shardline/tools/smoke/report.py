@@ -3,8 +3,10 @@
 import logging
 import re
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, TypeVar
 
 from shardline.errors import ShardlineError
@@ -18,6 +20,7 @@ Status = Literal["passed", "warning", "failed", "skipped", "stand-in"]
 
 POLL_SECONDS = 2.0
 DELIVERY_SECONDS = 300.0  # for a log line or a metric to show in CloudWatch
+_PACKAGE = Path(__file__).parents[2]
 
 
 class Doubt(ShardlineError):
@@ -52,10 +55,20 @@ class Report:
                 row = Row(name, "passed", run())
         except ShardlineError as error:
             row = Row(name, "warning" if isinstance(error, Doubt) else "failed", str(error), fix)
+        except Exception as error:
+            row = unforeseen(name, error)
         return self.add(replace(row, seconds=round(time.monotonic() - started, 1)))
 
     def add(self, row: Row) -> None:
         self.rows.append(replace(row, detail=without_accounts(row.detail), fix=without_accounts(row.fix)))
+
+
+def unforeseen(name: str, error: Exception) -> Row:
+    """AWS may answer as no stand-in did. The other rows took time and money, so the table is kept."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = next(it for it in reversed(frames) if Path(it.filename).is_relative_to(_PACKAGE))
+    where = f"{Path(ours.filename).relative_to(_PACKAGE)}:{ours.lineno}"
+    return Row(name, "failed", f"{type(error).__name__} at {where}: {error}", "Report this as a bug.")
 
 
 def without_accounts(text: str) -> str:

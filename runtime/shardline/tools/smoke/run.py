@@ -12,10 +12,10 @@ from shardline.cloud import jobs
 from shardline.cloud.deployment import Deployment
 from shardline.cloud.jobs.placement import place
 from shardline.contract import outputs
-from shardline.errors import NotFound
+from shardline.errors import NotFound, ShardlineError
 from shardline.serving.client import Client
 from shardline.tools.smoke import delivery
-from shardline.tools.smoke.report import Report, Row
+from shardline.tools.smoke.report import Report, Row, unforeseen
 from shardline.tools.smoke.serving import ServingChecks
 from shardline.tools.smoke.training import TrainingChecks, cpu_pool
 from shardline.tools.smoke.workspace import WAIT_MINUTES, Workspace
@@ -76,6 +76,10 @@ def smoke(deployment: Deployment, options: Options) -> Report:
             report.check("alerts", partial(delivery.alerts_have_a_reader, space), fix)
     except KeyboardInterrupt:
         report.add(Row("the rest", "failed", "The test was interrupted."))
+    except ShardlineError as error:  # between two checks
+        report.add(Row("the rest", "failed", str(error), "Run `shardline doctor`."))
+    except Exception as error:
+        report.add(unforeseen("the rest", error))
     finally:
         with _on_signals(lambda *_: log.warning("Still removing what the test made.")):
             fix = f"Cancel the jobs and delete the prefixes whose names start with {space.name}."
