@@ -38,4 +38,6 @@ def test_efa_counts_only_if_nccl_did_not_fall_back():
     found = "NCCL INFO NET/OFI Selected Provider is efa (found 4 nics)\n"
     assert used_efa(found + "Channel 00/0 : 1[0] -> 0[0] [receive] via NET/Libfabric/0/GDRDMA")
     assert not used_efa(found + "Channel 00/0 : 1[0] -> 0[0] [receive] via NET/Socket/0")
-    assert not used_efa("NCCL INFO Using network Socket")
+    # A rank whose neighbours are all on its own node logs no channel over the network.
+    assert not used_efa(found + "NCCL INFO Using network Socket")
+    assert not used_efa("NCCL INFO Using network IB")

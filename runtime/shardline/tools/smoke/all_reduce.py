@@ -45,9 +45,8 @@ def measure(nccl_log: Path) -> dict[str, object]:
 
 def used_efa(nccl_log: str) -> bool:
     """The plugin may find EFA, and NCCL still fall back on sockets."""
-    return (
-        bool(re.search("Selected provider is efa", nccl_log, re.IGNORECASE)) and "NET/Socket/" not in nccl_log
-    )
+    found = re.search("Selected provider is efa", nccl_log, re.IGNORECASE)
+    return bool(found) and not re.search("Using network Socket|NET/Socket/", nccl_log)
 
 
 if __name__ == "__main__":
