@@ -50,6 +50,20 @@ def test_waiting_requests_share_inferences_and_get_their_own_rows(zoo, gate, mon
     assert 3 < max(sizes) <= BATCH
 
 
+def test_idle_infer_requests_keep_no_large_tensor(zoo):
+    engine = engine_of(zoo, "adder", batching=Batching.OFF)
+    requests = engine._idle.qsize()
+    for width in (3 << 20, 2, 3 << 20):
+        for _ in range(requests):
+            outputs = engine.run({"a": np.ones((1, width), np.float32), "b": np.ones((1, width), np.int32)})
+            np.testing.assert_array_equal(outputs["sum"], np.full((1, width), 2))
+        idle = [engine._idle.get_nowait() for _ in range(requests)]
+        kept = [request.get_input_tensor(0).size for request in idle if request]
+        assert kept == ([2] * requests if width == 2 else [])
+        for request in idle:
+            engine._idle.put(request)
+
+
 def test_no_stream_takes_more_than_its_share(zoo, gate, monkeypatch):
     engine, sizes, run = engine_of(zoo, "adder", batching=Batching.ON), [], Engine.run
     monkeypatch.setattr(Engine, "run", lambda self, x: sizes.append(count_rows(x)) or run(self, x))

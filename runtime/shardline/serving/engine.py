@@ -21,6 +21,8 @@ from shardline.models.ir import Tensors
 from shardline.serving.kernels import Kernels, kernels_of
 from shardline.serving.served import Link
 
+_KEPT_BYTES = 16 << 20  # An infer request holds its largest tensors for ever, so past this it is dropped.
+
 
 @dataclass(slots=True)
 class _Job:
@@ -53,7 +55,7 @@ class Engine:
         self.streams = int(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
         self._card = card
         self._split = self.takes.rows_are_independent
-        self._idle: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[ov.InferRequest | None] = queue.SimpleQueue()  # None: to be made anew
         # A second request lets a stream go straight on, without waiting for Python. It would halve batches.
         requests = self.streams * (2 if batch == 1 else 1)
         for _ in range(requests):
@@ -77,14 +79,17 @@ class Engine:
 
     def run(self, inputs: Tensors) -> Tensors:
         """One inference on exactly these inputs."""
-        request = self._idle.get()
+        request, outputs = self._idle.get(), {}
         try:
+            request = request or self.compiled.create_infer_request()
             request.start_async([inputs[spec.name] for spec in self._card.inputs])
             request.wait()
-            outputs = enumerate(self._card.outputs)
-            return {spec.name: request.get_output_tensor(index).data.copy() for index, spec in outputs}
+            for index, spec in enumerate(self._card.outputs):
+                outputs[spec.name] = request.get_output_tensor(index).data.copy()
+            return outputs
         finally:
-            self._idle.put(request)
+            size = sum(tensor.nbytes for tensor in (*inputs.values(), *outputs.values()))
+            self._idle.put(request if size <= _KEPT_BYTES else None)
 
     def _pieces(self, inputs: Tensors) -> list[Tensors]:
         """A batch of images is spread over the streams, which also bounds the engine's memory."""
