@@ -17,7 +17,7 @@ from PIL import Image
 
 from tests.serving import costly
 from tests.serving.costly import CLASSIFY, INFER, connect, post
-from tests.serving.running import PATIENCE, RED, command, picture, until
+from tests.serving.running import PATIENCE, RED, Running, command, picture, until
 
 CAP = 2_000_000_000
 MIB = 1 << 20
@@ -126,7 +126,7 @@ def test_under_2_gb_it_survives_everything_at_once_and_answers_small_requests(zo
     def ask_small(channel):
         call, message = channel.unary_unary(costly.GRPC_INFER), costly.grpc_image(RED)
         questions = {
-            "health": lambda: server.get("/health").status,
+            "health": lambda: Running(server.started).get("/health").status,  # on a new connection
             "http": lambda: server.classify().status,
             "grpc": lambda: call.future(message, timeout=PATIENCE).code().name,
         }
