@@ -24,6 +24,7 @@ class Dumper(yaml.SafeDumper):
 def masked(stack):
     """Without what says nothing about the infrastructure: asset hashes, and the project's own name."""
     text = re.sub(r"[0-9a-f]{64}", "ASSET_HASH", json.dumps(stack.raw))
+    text = re.sub(r"(?<=_server-)[0-9a-f]{10}", "ASSET_HASH", text)  # a baked server is named for its bundle
     return json.loads(text.replace(stack.name.rpartition("-")[0], "shardline"), object_hook=joined)
 
 

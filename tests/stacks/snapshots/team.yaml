@@ -19,7 +19,7 @@ inference:
           \"$REGION\" --only-show-errors \"$BUNDLE\" \"$archive\"\n\tpython3.12 -m venv --clear \"$venv\"\n\tretry \"$venv/bin/python\" \"$archive\" install\n\trm \"$archive\"\n\t\"$venv/bin/python\" -m
           compileall -qq -j0 \"$venv/lib\" || true\n\tsync -f \"$venv\"\n\techo \"$BUNDLE\" >\"$venv/installed\"\nfi\nEOF\nchmod +x /usr/local/lib/shardline/*\nexport REGION=<{"Ref": "AWS::Region"}> BUNDLE=s3://cdk-hnb659fds-assets-123456789012-us-east-1/ASSET_HASH.pyz\n/usr/local/lib/shardline/bake.sh\nrm
           -r /usr/local/lib/shardline"]}}]}]}'
-        Name: shardline_server-df07acc429
+        Name: shardline_server-ASSET_HASH
         Platform: Linux
         Tags: {'shardline:project': shardline}
         Version: 1.0.0
@@ -91,7 +91,7 @@ inference:
         Components:
         - ComponentArn:
             Fn::GetAtt: [FleetAmiComponent1E6D4FED, Arn]
-        Name: shardline_server-df07acc429
+        Name: shardline_server-ASSET_HASH
         ParentImage: ssm:/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64
         Tags: {'shardline:project': shardline}
         Version: 1.0.0
