@@ -54,11 +54,19 @@ def launch(stock, tmp_path_factory):
 
 @pytest.fixture
 def without_packages(launch):
-    """Makes a server with the AWS CLI, as on the standard AMI. Its dnf finds only cfn-signal, and slowly."""
+    """Makes a server with the AWS CLI, as on the standard AMI. Its dnf finds only cfn-signal.
+
+    If that install races the node's retirement, it loses, however fast the machine is.
+    """
     before = """dnf install -y awscli-2
 cd /usr/local/bin
 cp dnf working-dnf
-printf '#!/bin/sh\\n[ $4 = aws-cfn-bootstrap ] && sleep 30 && exec working-dnf $@' >dnf"""
+cat >dnf <<'END'
+#!/bin/sh -e
+[ "$4" = aws-cfn-bootstrap ]
+[ "$(systemctl is-active shardline-retire)" = inactive ] || sleep infinity
+exec working-dnf "$@"
+END"""
     return lambda user_data: launch(user_data, ebs=True, before=before)
 
 
