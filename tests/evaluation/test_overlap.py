@@ -1,5 +1,6 @@
 """No score counts a sample that the model was trained on, in validation, `eval` or the gate."""
 
+import json
 import shutil
 
 import numpy as np
@@ -97,6 +98,69 @@ def test_what_the_run_before_trained_on_is_left_out_of_any_dataset(is_released, 
     )
     for model in ([tmp_path / "run"], [tmp_path / "models", "--name", "net"]):
         assert command_json("eval", *model, "--data", other)["samples"] == 40
+
+
+def refused_until_allowed(fault, *words):
+    with pytest.raises(ShardlineError, match=rf"{fault}.*--allow-unknown-overlap"):
+        command(*words)
+    return command_json(*words, "--allow-unknown-overlap")
+
+
+def run_as_released(run):
+    (run / SEEN_FILE).unlink()
+    record = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(json.dumps(record | {"started": None}))
+
+
+@pytest.mark.parametrize("fault", ["can no longer be read", "replaced by a later one"])
+def test_a_version_whose_run_is_lost_is_not_scored_unasked(fault, tmp_path):
+    data, out, models = colours(tmp_path / "data", **LEAKY), tmp_path / "run", tmp_path / "models"
+    other = colours(tmp_path / "other", train=range(80, 90), val=[*range(20), *range(30, 70)])
+    train(data, out, **STILL)
+    export(out, models, precision="fp32")
+    shutil.rmtree(out)
+    if "replaced" in fault:
+        train(other, out, **STILL)
+    words = "eval", models, "--name", "net", "--data", other
+    assert refused_until_allowed(fault, *words)["samples"] == 40  # what is still known is left out
+    assert command_json(*words, "--split", "train")["samples"] == 10
+
+
+def test_a_version_with_its_run_does_not_need_the_dataset_that_it_was_exported_with(tmp_path):
+    first = colours(tmp_path / "first", train=range(20), val=range(70))
+    second = colours(tmp_path / "second", train=range(5), val=range(70))
+    train(first, tmp_path / "run", **STILL)
+    export(tmp_path / "run", tmp_path / "models", data=second, precision="fp32")
+    shutil.rmtree(second)
+    assert command_json("eval", tmp_path / "models", "--name", "net", "--data", first)["samples"] == 50
+
+
+def test_a_released_run_whose_dataset_is_lost_is_not_scored_or_built_on_unasked(tmp_path):
+    first, out = colours(tmp_path / "first", train=range(10)), tmp_path / "run"
+    other = colours(tmp_path / "other", train=range(70, 90), val=range(40))
+    train(first, out, **STILL)
+    run_as_released(out)
+    shutil.rmtree(first)
+    assert refused_until_allowed(first, "eval", out, "--data", other)["samples"] == 40
+    words = "export", out, tmp_path / "models", "--name=net", "--precision=fp32", "--data", other
+    assert refused_until_allowed(first, *words)["version"] == 1
+    with pytest.raises(ShardlineError, match="--allow-unknown-overlap"):
+        train(other, tmp_path / "child", **STILL, init_from=str(out))
+    train(other, tmp_path / "child", **STILL, init_from=str(out), allow_unknown_overlap=True)
+    assert command_json("eval", tmp_path / "child")["samples"] == 40
+
+
+@pytest.mark.parametrize("fault", ["can no longer be read", "replaced by a later one"])
+def test_a_released_run_whose_parent_is_lost_resumes_but_is_not_scored_unasked(fault, tmp_path):
+    data, parent, out = colours(tmp_path / "data", **LEAKY), tmp_path / "parent", tmp_path / "run"
+    train(colours(tmp_path / "first", train=range(30, 40)), parent, **STILL)
+    train(data, out, **STILL, init_from=str(parent))
+    run_as_released(out)
+    shutil.rmtree(parent)
+    if "replaced" in fault:
+        train(data, parent, **STILL)
+    assert train(data, out, **STILL | {"epochs": 2}).resumed_from
+    assert refused_until_allowed(fault, "eval", out)["samples"] == 40
 
 
 def test_a_resized_copy_is_known_and_all_of_it_is_refused(tmp_path):

@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from botocore.exceptions import ClientError
 
-from shardline.errors import Conflict
+from shardline.errors import AccessError, Conflict
 from shardline.storage import LocalStore, OwnedStore, open_store
 
 
@@ -52,6 +53,22 @@ def test_taking_over_aborts_the_upload_that_a_dead_owner_left_open(bucket):
     with pytest.raises(Conflict):
         dead.write_stream("key", chunks())
     assert [len(uploads or ()) for uploads in open_uploads] == [1, 0]
+
+
+def test_a_successor_that_may_not_cancel_uploads_does_not_take_over(bucket, monkeypatch):
+    first, second = owner(bucket), OwnedStore(open_store(bucket), "owner.json", "run")
+
+    def deny(**_):
+        raise ClientError({"Error": {"Code": "AccessDenied"}}, "AbortMultipartUpload")
+
+    def chunks():
+        monkeypatch.setattr(second.base.client, "abort_multipart_upload", deny)
+        with pytest.raises(AccessError, match="s3:AbortMultipartUpload"):
+            second.take()
+        yield b"whole"
+
+    first.write_stream("key", chunks())
+    assert first.base.read("key") == b"whole"
 
 
 def test_a_refused_takeover_disturbs_nobody(location):

@@ -30,6 +30,13 @@ Version = Annotated[
 
 TextColumn = Annotated[list[str] | None, typer.Option(help="A table's column of texts. Two are a pair.")]
 
+AllowUnknownOverlap = Annotated[
+    bool,
+    typer.Option(
+        "--allow-unknown-overlap", help="Score even if what the model was trained on can no longer be read."
+    ),
+]
+
 _MOST_ROWS = 12
 
 
@@ -59,6 +66,7 @@ def evaluate(
     as_json: JsonFlag = False,
     text_column: TextColumn = None,
     label_column: Annotated[str | None, typer.Option(help="A table's column of labels.")] = None,
+    allow_unknown_overlap: AllowUnknownOverlap = False,
 ) -> None:
     """Score a run or an exported model on labelled data, and show where it fails."""
     from shardline.evaluation.samples import packed
@@ -75,13 +83,14 @@ def evaluate(
         if name is None:
             from shardline.evaluation.trained import evaluate_run
 
-            result = evaluate_run(location, data=table or data, split=split, best=best, on_progress=update)
+            score = partial(evaluate_run, location, best=best)
         else:
             from shardline.evaluation.exported import evaluate_version
 
-            result = evaluate_version(
-                location, name, version=version, data=table or data, split=split, on_progress=update
-            )
+            score = partial(evaluate_version, location, name, version=version)
+        result = score(
+            data=table or data, split=split, allow_unknown_overlap=allow_unknown_overlap, on_progress=update
+        )
         result = replace(result, table=open_store(data).uri) if table and data else result
         fields, lines = result.as_json(), list(_describe(result))
     if page:

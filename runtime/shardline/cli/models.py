@@ -9,6 +9,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
+from shardline.cli.evaluate import AllowUnknownOverlap
 from shardline.cli.output import JsonFlag, emit, progress
 from shardline.contract.defaults import export as defaults
 from shardline.errors import ShardlineError
@@ -92,6 +93,7 @@ def export(
     allow_unfinished: Annotated[
         bool, typer.Option("--allow-unfinished", help="Take the checkpoint of a run that has not finished.")
     ] = False,
+    allow_unknown_overlap: AllowUnknownOverlap = False,
     max_length: Annotated[
         int | None,
         typer.Option(min=1, help="The most tokens of a text.", show_default="the run's or the model's"),
@@ -126,6 +128,7 @@ def export(
         allow_worse=allow_worse,
         allow_few_samples=allow_few_samples,
         allow_unfinished=allow_unfinished,
+        allow_unknown_overlap=allow_unknown_overlap,
         max_length=max_length,
         truncate=truncate,
         trust_remote_code=trust_remote_code,

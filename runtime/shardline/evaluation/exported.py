@@ -29,6 +29,7 @@ def evaluate_version(
     version: int | None = None,
     data: str | Dataset | None = None,
     split: str | None = None,
+    allow_unknown_overlap: bool = False,
     on_progress: OnProgress = lambda done, total: None,
 ) -> Evaluation:
     """Score a split's samples that were not trained on, with the version's own engine and preprocessing.
@@ -40,12 +41,14 @@ def evaluate_version(
         data: The dataset. By default, the one that the version was exported with.
         split: By default `val`, then `test`, then the only one that the model has not seen. With
             `train`, no sample is left out.
+        allow_unknown_overlap: Score even if the runs or datasets that it learnt from can no longer be read.
         on_progress: Called with the samples that are done, and their total.
     """
     card = choose_version(models, name, version)
     wants_seen = split == "train"
     whole, split = choose_samples(data, split, card.dataset, card.dataset_id)
-    dataset = whole if wants_seen else held_out(whole, split, lineage.of_version(card, whole, split))
+    seen = {} if wants_seen else lineage.of_version(card, whole, split).checked(allow_unknown_overlap)
+    dataset = held_out(whole, split, seen)
     task = card.task_kind.for_samples(dataset.manifest.input, dataset.classes)
     described = partial(
         Evaluation,

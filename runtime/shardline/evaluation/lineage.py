@@ -64,7 +64,7 @@ def _runs(card: Card) -> list[dict[str, Any]]:
             "jobs": _jobs(store, record),
         }
         location, step = record.settings.get("init_from"), record.parent_step
-        used_at = record.started or used_at
+        used_at = record.began
     return list(found.values())
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from shardline.errors import ShardlineError
 from shardline.models.classes import match
-from shardline.models.lineage import Lineage, open_recorded, unseen
+from shardline.models.lineage import Sources, open_recorded, unseen
 from shardline.packing import pack
 from shardline.packing.tables.finding import find_tables
 from shardline.shards import NO_LABEL, Dataset, Sample, open_dataset
@@ -37,7 +37,7 @@ def choose_samples(
     return dataset, split
 
 
-def held_out(dataset: Dataset, split: str, trained_on: Lineage) -> Dataset:
+def held_out(dataset: Dataset, split: str, trained_on: Sources) -> Dataset:
     """The dataset with only those samples of `split` that the model has not learnt from."""
     left = unseen(dataset, split, trained_on)
     if split not in left.splits:

@@ -36,6 +36,7 @@ def evaluate_run(
     data: str | Dataset | None = None,
     split: str | None = None,
     best: bool = False,
+    allow_unknown_overlap: bool = False,
     on_progress: OnProgress = lambda done, total: None,
 ) -> Evaluation:
     """Score a split's samples that were not trained on, in FP32, on a GPU if there is one.
@@ -46,13 +47,15 @@ def evaluate_run(
         split: By default `val`, then `test`, then the only one that the run did not train on. With
             `train`, no sample is left out.
         best: Take the best checkpoint in place of the last.
+        allow_unknown_overlap: Score even if the runs or datasets that it learnt from can no longer be read.
         on_progress: Called with the samples that are done, and their total.
     """
     store = open_store(run)
     described = RunFile.trained(store)
     wants_seen = split == "train"
     whole, split = choose_samples(data, split, described.dataset, described.dataset_id)
-    dataset = whole if wants_seen else held_out(whole, split, lineage.of_run(store, whole))
+    seen = {} if wants_seen else lineage.of_run(store, whole).checked(allow_unknown_overlap)
+    dataset = held_out(whole, split, seen)
     task = described.task_kind.for_samples(dataset.manifest.input, dataset.classes)
     trained = load_trained(store, best=best)
     if not trained.finished and not best:

@@ -31,6 +31,7 @@ class Options:
         max_length: The most tokens of a text, in place of the run's or the model's own limit.
         truncate: Have servers cut a longer text, and not refuse it.
         trust_remote_code: Run the Python code that comes with a Hugging Face model.
+        allow_unknown_overlap: Score even if the runs or datasets that it learnt from can no longer be read.
     """
 
     data: str | None = None
@@ -52,6 +53,7 @@ class Options:
     max_length: int | None = None
     truncate: bool = False
     trust_remote_code: bool = False
+    allow_unknown_overlap: bool = False
 
     @property
     def gate_is_off(self) -> bool:

@@ -61,8 +61,8 @@ def held_out(source: ExportSource, options: Options) -> ExportSource:
     dataset, split = source.dataset, options.split or HELD_OUT
     if dataset is None or split == "train" or split not in dataset.splits:
         return source
-    trained_on: lineage.Lineage = lineage.of_run(source.run, dataset) if source.run else {dataset.id: dataset}
-    left = lineage.unseen(dataset, split, trained_on)
+    trained_on = lineage.of_run(source.run, dataset) if source.run else lineage.Lineage({dataset.id: dataset})
+    left = lineage.unseen(dataset, split, trained_on.checked(options.allow_unknown_overlap))
     # A language model's exporter can sample its own text to score.
     if split not in left.splits and (options.split or not source.task.exporter):
         raise ShardlineError(

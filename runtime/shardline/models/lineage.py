@@ -4,6 +4,8 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TypeAlias
 
 import numpy as np
@@ -22,7 +24,29 @@ SEEN_FILE = "trained-on.bin"
 _READ_BYTES = 32 << 20
 
 # By a dataset's id: that dataset, for its train split, or a run, for the hashes in its SEEN_FILE.
-Lineage: TypeAlias = dict[str, Dataset | Store]
+Sources: TypeAlias = dict[str, Dataset | Store]
+
+
+@dataclass
+class Lineage:
+    sources: Sources = field(default_factory=dict)
+    gap: str | None = None  # why there may be more
+
+    def checked(self, allow_unknown_overlap: bool) -> Sources:
+        if self.gap and not allow_unknown_overlap:
+            raise ShardlineError(
+                f"{self.gap}, so scores could count samples that the model was trained on. "
+                "Put it back, or give --allow-unknown-overlap."
+            )
+        return self.sources
+
+    def add_dataset(self, location: str, dataset_id: str, opened: Dataset) -> None:
+        with _if_readable():
+            dataset = opened if opened.id == dataset_id else open_dataset(location)
+            if dataset.id == dataset_id:
+                self.sources[dataset_id] = dataset
+                return
+        self.gap = self.gap or f"The dataset {dataset_id} can no longer be read at {location}"
 
 
 def open_recorded(location: str | None, dataset_id: str | None) -> Dataset:
@@ -41,18 +65,24 @@ def open_recorded(location: str | None, dataset_id: str | None) -> Dataset:
     return dataset
 
 
-def of_run(run: Location, opened: Dataset) -> Lineage:
-    """A run with no SEEN_FILE is traced through its dataset and --init-from. `opened` saves a lookup."""
-    found: Lineage = {}
-    store, visited = open_store(run), set()
-    while store.uri not in visited and (record := _record(store)):
+def of_run(run: Location, opened: Dataset, used_at: datetime | None = None) -> Lineage:
+    """A run with no SEEN_FILE is traced through its dataset and --init-from.
+
+    `opened` saves a lookup. A run that began after `used_at` has taken the place of the one that is meant.
+    """
+    found, store, visited = Lineage(), open_store(run), set()
+    while store.uri not in visited:
         visited.add(store.uri)
+        if not (record := _record(store)):
+            return replace(found, gap=f"The run {store.uri} can no longer be read")
+        if used_at and record.started and record.started > used_at:
+            return replace(found, gap=f"The run {store.uri} has been replaced by a later one")
         if store.exists(SEEN_FILE):
-            found[record.dataset_id] = store
+            found.sources[record.dataset_id] = store
             break
         for used in record.trained_on:
-            found |= _dataset(used.location, used.id, opened)
-        store = open_store(record.settings.get("init_from") or store)
+            found.add_dataset(used.location, used.id, opened)
+        store, used_at = open_store(record.settings.get("init_from") or store), record.began
     return found
 
 
@@ -64,19 +94,23 @@ def run_of(card: Card) -> tuple[str | None, int | None]:
 
 def of_version(card: Card, opened: Dataset, split: str) -> Lineage:
     """A model that no run made is taken to have learnt from the train splits that it is known with."""
-    run = run_of(card)[0]
-    found: Lineage = of_run(run, opened) if run else {} if split == "train" else {opened.id: opened}
-    if card.dataset and card.dataset_id and card.dataset_id not in found:
-        found |= _dataset(card.dataset, card.dataset_id, opened)
+    if run := run_of(card)[0]:
+        found = of_run(run, opened, card.created)
+        if not found.gap:
+            return found
+    else:
+        found = Lineage({} if split == "train" else {opened.id: opened})
+    if card.dataset and card.dataset_id and card.dataset_id not in found.sources:
+        found.add_dataset(card.dataset, card.dataset_id, opened)
     return found
 
 
-def unseen(dataset: Dataset, split: str, lineage: Lineage) -> Dataset:
+def unseen(dataset: Dataset, split: str, sources: Sources) -> Dataset:
     """`dataset` without the samples of `split` that the model was trained on."""
-    if not lineage:
+    if not sources:
         return dataset
     own = np.concatenate(list(content_hashes(dataset, dataset.shards(split))))
-    left = without(dataset, split, own, (hashes for each in lineage.values() for hashes in _hashes(each)))
+    left = without(dataset, split, own, (hashes for each in sources.values() for hashes in _hashes(each)))
     report_left_out(dataset, left, split)
     return left
 
@@ -101,19 +135,8 @@ def _hashes(source: Dataset | Store) -> Iterable[Hashes]:
 
 def _record(run: Store) -> RunRecord | None:
     with _if_readable():
-        if record := RunRecord.load(run):
-            return record
-    log.warning("The run %s cannot be read, so scores may count samples that only it trained on.", run.uri)
+        return RunRecord.load(run)
     return None
-
-
-def _dataset(location: str, dataset_id: str, opened: Dataset) -> Lineage:
-    with _if_readable():
-        dataset = opened if opened.id == dataset_id else open_dataset(location)
-        if dataset.id == dataset_id:
-            return {dataset_id: dataset}
-    log.warning("The model's dataset is no longer at %s, so scores may count its training samples.", location)
-    return {}
 
 
 @contextmanager

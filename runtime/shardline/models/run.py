@@ -6,7 +6,7 @@ import math
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator
@@ -91,6 +91,11 @@ class RunRecord(SignatureDocument):
     def trained_on(self) -> list[UsedDataset]:
         """The location and id of each of its datasets. An earlier release recorded only `dataset`."""
         return self.datasets or [UsedDataset(location=self.dataset, id=self.dataset_id)]
+
+    @property
+    def began(self) -> datetime:
+        """For comparing: a run that records no start is older than any that does."""
+        return self.started or datetime.min.replace(tzinfo=UTC)
 
     @field_validator("settings")
     @classmethod

@@ -1,6 +1,5 @@
 """A store over an S3 prefix, through boto3."""
 
-import logging
 import os
 import threading
 import time
@@ -23,8 +22,6 @@ from shardline.storage.store import Entry, Store, Upload, jitter
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
     from mypy_boto3_s3.type_defs import CompletedPartTypeDef
-
-log = logging.getLogger(__name__)
 
 PART_BYTES = 8 << 20  # S3 takes 10,000 parts, each but the last of 5 MiB or more
 MOST_PARTS = 5000  # which leaves a file room to grow
@@ -119,12 +116,10 @@ class S3Store(Store):
         try:
             with suppress(Conflict), aws_errors(self.locate(key)):  # Conflict: it is no longer open
                 self.client.abort_multipart_upload(Bucket=self.bucket, Key=self.prefix + key, UploadId=upload)
-        except AccessError:
-            log.warning(
-                "An earlier upload of %s could not be cancelled, for lack of s3:AbortMultipartUpload. "
-                "Make sure that the command which began it has ended.",
-                self.locate(key),
-            )
+        except AccessError as error:
+            raise AccessError(
+                f"{error} It takes s3:AbortMultipartUpload to stop the command that wrote there before."
+            ) from error
 
     def upload(self, path: Path, key: str) -> None:
         with aws_errors(self.locate(key)), path.open("rb") as file:

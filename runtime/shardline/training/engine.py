@@ -81,7 +81,7 @@ def _train(settings: Settings, device: torch.device) -> Result:
     totals = RunTotals(device, adapter.flops() if peak else None, peak)
 
     with ExitStack() as last, ExitStack() as stack:  # the tracker ends last, so no save waits for it
-        held_out = stack.enter_context(closing(HeldOut(dataset, store, settings, is_new=not earlier)))
+        held_out = stack.enter_context(closing(HeldOut(dataset, store, settings, earlier)))
         dataset = held_out.dataset
         stack.enter_context(memory_advice(settings, recipe, device))
         # Before the feed, or its forked workers would keep the model.

@@ -43,6 +43,9 @@ class Settings(BaseModel):
     init_from: str | None = _flag(
         _MODEL, "Start from this run's model and weights. Its head is kept if classes were only added."
     )
+    allow_unknown_overlap: bool = _flag(
+        _MODEL, "Score even if what the --init-from run was trained on can no longer be read.", False
+    )
     pretrained: bool = _flag(
         _IMAGES, "Start from timm's published weights, as a name with a tag does.", False
     )

@@ -3,11 +3,14 @@
 import logging
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 import numpy as np
 
 from shardline.models import lineage
+from shardline.models.run import RunRecord
 from shardline.shards import Dataset, Shard
 from shardline.shards.format.dataset import THREADS
 from shardline.shards.format.index import Hashes
@@ -24,13 +27,19 @@ _CHUNK_BYTES = 32 << 20
 class HeldOut:
     """Every rank makes one. They share the reading, and a resumed run reads only what it has recorded."""
 
-    def __init__(self, dataset: Dataset, run: Store, settings: Settings, *, is_new: bool) -> None:
+    def __init__(self, dataset: Dataset, run: Store, settings: Settings, earlier: RunRecord | None) -> None:
         self._peers = peers = Peers(settings.peer_timeout)
         self._seen = tempfile.TemporaryFile()  # noqa: SIM115 (filled on rank 0, and closed by `close`)
-        self._is_recorded = not is_new and peers.first(partial(run.exists, lineage.SEEN_FILE))
+        self._is_recorded = earlier is not None and peers.first(partial(run.exists, lineage.SEEN_FILE))
+        self._is_whole = True
         if not self._is_recorded:
-            for source in peers.first(partial(_lineage, dataset, settings)).values():
+            found = peers.first(partial(_lineage, dataset, settings, earlier.began if earlier else None))
+            self._is_whole = not found.gap or settings.allow_unknown_overlap
+            # A run of release 0.1 must resume. With no SEEN_FILE, `eval` and `export` meet the gap again.
+            for source in found.checked(settings.allow_unknown_overlap or bool(earlier)).values():
                 self._add(source)
+            if not self._is_whole and peers.rank == 0:
+                log.warning("%s. Validation may count its samples, so `export` will refuse.", found.gap)
         self.dataset = dataset
         if "val" in dataset.splits:
             own = np.concatenate(list(self._hashes(dataset, "val")))
@@ -44,7 +53,7 @@ class HeldOut:
 
     def record(self, run: OwnedStore) -> None:
         """On rank 0, before the run's first checkpoint."""
-        if self._seen.tell():
+        if self._seen.tell() and self._is_whole:
             run.write_stream(lineage.SEEN_FILE, self._chunks())
         elif not self._is_recorded:
             run.delete(lineage.SEEN_FILE)  # of an attempt that reached no checkpoint
@@ -78,9 +87,10 @@ def _read(dataset: Dataset, shards: list[Shard]) -> list[Hashes]:
     return list(content_hashes(dataset, shards))
 
 
-def _lineage(dataset: Dataset, settings: Settings) -> lineage.Lineage:
+def _lineage(dataset: Dataset, settings: Settings, began: datetime | None) -> lineage.Lineage:
     if dataset.stored_hashes(dataset.shards("train")[0]) is None:
         if "val" not in dataset.splits:
-            return {}  # `eval` and `export` can read the dataset, should they need to
+            return lineage.Lineage()  # `eval` and `export` can read the dataset, should they need to
         log.info("The dataset's indexes list no content, so it is read once to compare its splits.")
-    return {dataset.id: dataset} | (lineage.of_run(settings.init_from, dataset) if settings.init_from else {})
+    found = lineage.of_run(settings.init_from, dataset, began) if settings.init_from else lineage.Lineage()
+    return replace(found, sources={dataset.id: dataset} | found.sources)
