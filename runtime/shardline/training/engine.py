@@ -204,17 +204,17 @@ class Trainer:
         strategy.update(gradient_scale=assumed / count)
         return torch.stack(sums).sum() / count
 
-    def _log(self, step: int) -> None:
+    def _log(self, step: int, *, ends_epoch: bool = False) -> None:
         self.totals.synchronize()
         window, self.totals.window = self.totals.window, Totals()
         if self.reporter and window.steps:
             lr = float(self.strategy.optimizer.param_groups[0]["lr"])
-            self.reporter.window(step, self.checkpoints.epoch + 1, window, lr)
+            self.reporter.window(step, self.checkpoints.epoch + 1, window, lr, ends_epoch=ends_epoch)
 
     def _end_epoch(self) -> None:
         """Also ends a run that --max-steps cuts short, whose epoch a later run may finish."""
         totals, checkpoints = self.totals, self.checkpoints
-        self._log(checkpoints.steps)
+        self._log(checkpoints.steps, ends_epoch=True)
         if self.feed.val_loader is not None:
             with self.average.applied() if self.average else nullcontext():
                 totals.scores = evaluate(self.strategy, self.feed, checkpoints.poll)

@@ -80,7 +80,7 @@ class Reporter:
     def advance(self, progress: float) -> None:
         self._bar.update(self._task, completed=progress)
 
-    def window(self, step: int, epoch: int, totals: Totals, lr: float) -> None:
+    def window(self, step: int, epoch: int, totals: Totals, lr: float, *, ends_epoch: bool) -> None:
         figures = {name: value for name in _FIGURES if (value := getattr(totals, name)) is not None}
         self.log.add(step, epoch, figures | {"lr": lr})
         self._dashboard.record(metrics.SAMPLES_PER_SECOND, totals.samples_per_second)
@@ -88,7 +88,8 @@ class Reporter:
         if totals.cached_bytes or totals.fetched_bytes:  # reads run ahead, so a window may have none
             self._dashboard.record(metrics.CACHE_HIT_SHARE, 100 * totals.cache_hit_share)
         self._bar.update(self._task, description=_line(step, epoch, totals))
-        if not self._console.is_terminal and time.monotonic() - self._logged_at >= _LOG_SECONDS:
+        is_due = time.monotonic() - self._logged_at >= _LOG_SECONDS
+        if is_due and not (self._console.is_terminal or ends_epoch):  # an epoch's end has a line of its own
             self._say(_line(step, epoch, totals))
 
     def start(self, scores: Scores) -> None:
