@@ -8,6 +8,7 @@ import torch
 from torch import nn
 from torchvision.transforms import v2
 
+from shardline.errors import ShardlineError
 from shardline.images import Preprocessing, decode, prepare
 from shardline.loading import Normalize
 from shardline.models import ir, read_card
@@ -121,9 +122,10 @@ def test_another_librarys_resizing_is_the_same_pixels_and_another_crop_is_not(
     assert (card.preprocessing is not None) == takes_images
 
 
-def test_with_no_data_the_two_cannot_be_compared(tmp_path, caplog):
-    export(f"{__name__}:inverted", tmp_path, precision="fp32")
-    assert "not its eval_transform" in caplog.text
+def test_with_no_data_the_two_cannot_be_compared_and_nothing_is_published(tmp_path):
+    with pytest.raises(ShardlineError, match=r"not its eval_transform.*--data"):
+        export(f"{__name__}:inverted", tmp_path, precision="fp32")
+    assert not list(tmp_path.rglob("card.json"))
 
 
 def test_a_recipes_own_correct_is_what_the_gate_scores(digits, tmp_path):

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from shardline.errors import ShardlineError
 from shardline.images import InvalidImage, Preprocessing
 from shardline.loading import EvalImages, Loader, Normalize
 from shardline.models.reference import relative_error
@@ -39,11 +40,10 @@ def as_served(recipe: Recipe, dataset: Dataset | None) -> Recipe:
     if preprocessing is None or recipe.eval_transform is None:
         return recipe
     if dataset is None:
-        log.warning(
-            "A server will use the recipe's preprocessing, not its eval_transform. Give --data to have "
-            "the two compared."
+        raise ShardlineError(
+            "A server runs the recipe's preprocessing, not its eval_transform, and their pixels may differ. "
+            "Give --data to have the two compared, or remove one."
         )
-        return recipe
     inputs = _first_inputs(dataset, recipe.eval_transform, recipe.collate)
     normalize = Normalize(preprocessing.mean, preprocessing.std)
     raw = inputs[0].dtype == torch.uint8
