@@ -113,7 +113,8 @@ def test_a_run_of_the_first_release_with_its_own_transform(tmp_path):
     true, guesses = ["yes"] * 5 + ["no"] * 2, [1, 1, 1, 0, 0, 0, 1]
     samples = [Sample(str(n), int(true[n] == "no"), {"guess": b"%d" % guesses[n]}) for n in range(7)]
     data = write_dataset(tmp_path / "data", {"val": samples}, classes=["yes", "no"]).uri
-    result = command_json("eval", V1 / "run", "--data", data, "--report", tmp_path / "page.html")
+    words = "eval", V1 / "run", "--data", data, "--allow-unknown-overlap"  # its dataset has moved
+    result = command_json(*words, "--report", tmp_path / "page.html")
     assert (result["task"], result["accuracy"]) == ("raw", 4 / 7)
     assert result["confusion"] == metrics.confusion_matrix(true, [("no", "yes")[n] for n in guesses]).tolist()
     assert "Training curves" in (tmp_path / "page.html").read_text()
