@@ -53,7 +53,7 @@ def _runs(card: Card) -> list[dict[str, Any]]:
         if not (record := _noting(run, RunRecord.load, store)):
             run.setdefault("error", "It is gone.")
             break
-        if record.started and record.started > used_at:
+        if record.began > used_at:
             run["error"] = "It is gone, and a later run is in its place."
             break
         run |= record.model_dump(mode="json", include={"started", "base_model", "code"})

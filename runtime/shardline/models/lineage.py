@@ -75,7 +75,7 @@ def of_run(run: Location, opened: Dataset, used_at: datetime | None = None) -> L
         visited.add(store.uri)
         if not (record := _record(store)):
             return replace(found, gap=f"The run {store.uri} can no longer be read")
-        if used_at and record.started and record.started > used_at:
+        if used_at and record.began > used_at:
             return replace(found, gap=f"The run {store.uri} has been replaced by a later one")
         if store.exists(SEEN_FILE):
             found.sources[record.dataset_id] = store
