@@ -159,8 +159,10 @@ def test_a_released_run_whose_parent_is_lost_resumes_but_is_not_scored_unasked(f
     shutil.rmtree(parent)
     if "replaced" in fault:
         train(data, parent, **STILL)
-    assert train(data, out, **STILL | {"epochs": 2}).resumed_from
+    resumed = train(data, out, **STILL | {"epochs": 2})
+    assert resumed.resumed_from and (resumed.val_accuracy, resumed.val_samples) == (None, 0)
     assert refused_until_allowed(fault, "eval", out)["samples"] == 40
+    assert train(data, out, **STILL | {"epochs": 3}, allow_unknown_overlap=True).val_samples == 40
 
 
 def test_a_resized_copy_is_known_and_all_of_it_is_refused(tmp_path):

@@ -215,6 +215,7 @@ class Trainer:
         """Also ends a run that --max-steps cuts short, whose epoch a later run may finish."""
         totals, checkpoints = self.totals, self.checkpoints
         self._log(checkpoints.steps, ends_epoch=True)
+        totals.scores = None  # a resumed run may no longer be validated
         if self.feed.val_loader is not None:
             with self.average.applied() if self.average else nullcontext():
                 totals.scores = evaluate(self.strategy, self.feed, checkpoints.poll)

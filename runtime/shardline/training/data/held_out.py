@@ -31,17 +31,20 @@ class HeldOut:
         self._peers = peers = Peers(settings.peer_timeout)
         self._seen = tempfile.TemporaryFile()  # noqa: SIM115 (filled on rank 0, and closed by `close`)
         self._is_recorded = earlier is not None and peers.first(partial(run.exists, lineage.SEEN_FILE))
-        self._is_whole = True
+        self.dataset = dataset
         if not self._is_recorded:
             found = peers.first(partial(_lineage, dataset, settings, earlier.began if earlier else None))
-            self._is_whole = not found.gap or settings.allow_unknown_overlap
-            # A run of release 0.1 must resume. With no SEEN_FILE, `eval` and `export` meet the gap again.
-            for source in found.checked(settings.allow_unknown_overlap or bool(earlier)).values():
-                self._add(source)
-            if not self._is_whole and peers.rank == 0:
-                log.warning("%s. Validation may count its samples, so `export` will refuse.", found.gap)
-        self.dataset = dataset
-        if "val" in dataset.splits:
+            if found.gap and earlier and not settings.allow_unknown_overlap:
+                # A run of release 0.1 must resume. With no SEEN_FILE, `eval` and `export` meet the gap too.
+                self.dataset = dataset.with_splits(dataset.manifest.splits | {"val": []})
+                if peers.rank == 0:
+                    log.warning(
+                        "%s, so validation is off. To keep it, give --allow-unknown-overlap.", found.gap
+                    )
+            else:
+                for source in found.checked(settings.allow_unknown_overlap).values():
+                    self._add(source)
+        if "val" in self.dataset.splits:
             own = np.concatenate(list(self._hashes(dataset, "val")))
             spooled = (np.frombuffer(chunk, "<u8") for chunk in self._chunks())
             seen = lineage.listed_in(run) if self._is_recorded else spooled
@@ -53,7 +56,7 @@ class HeldOut:
 
     def record(self, run: OwnedStore) -> None:
         """On rank 0, before the run's first checkpoint."""
-        if self._seen.tell() and self._is_whole:
+        if self._seen.tell():
             run.write_stream(lineage.SEEN_FILE, self._chunks())
         elif not self._is_recorded:
             run.delete(lineage.SEEN_FILE)  # of an attempt that reached no checkpoint
